@@ -63,3 +63,12 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
         return f"unknown {kind} {name!r}; did you mean {by_lowercase[closest[0]]!r}?"
     options = ", ".join(sorted(by_lowercase.values())) or "none"
     return f"unknown {kind} {name!r}; known: {options}"
+
+
+def annotate(error: BaseException, where: str) -> None:
+    """Add `where` to what an error prints, keeping its type so that handlers still match."""
+    plain_message = type(error).__str__ is BaseException.__str__ and len(error.args) <= 1
+    if plain_message and all(isinstance(argument, str) for argument in error.args):
+        error.args = (f"{error} [{where}]".lstrip(),)
+    else:
+        error.__dict__.setdefault("__notes__", []).append(where)

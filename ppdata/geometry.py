@@ -29,6 +29,10 @@ class Size(NamedTuple):
     def __str__(self) -> str:
         return f"{self.width}x{self.height}"
 
+    def reduced(self, factor: int) -> Size:
+        """Divided by `factor`, rounding up."""
+        return Size(-(-self.width // factor), -(-self.height // factor))
+
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: Any) -> CoreSchema:
         def parse(value: Any, as_pair: Any) -> Size:
