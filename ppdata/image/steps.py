@@ -1,0 +1,127 @@
+"""Steps: pixel work as plain data, recorded by ops and run when pixels are needed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import cv2
+import numpy as np
+
+from ppdata.geometry import Box, Size
+from ppdata.image.resample import resample, source_span
+
+
+class Step:
+    """One piece of pixel work, with every random choice already made."""
+
+    __slots__ = ()
+
+    in_place: ClassVar[bool] = False
+    """`run` writes into its input, whatever its strides, and returns it."""
+    makes_floats: ClassVar[bool] = False
+    """The output is floating point even where the input is uint8."""
+
+    def run(self, pixels: np.ndarray) -> np.ndarray:
+        """Map HWC pixels, which may be read-only or strided, to HWC pixels."""
+        raise NotImplementedError
+
+    def size_after(self, size: Size) -> Size:
+        return size
+
+    def needs(self, window: Box, size: Size) -> Box:
+        """The part of an input of `size` that a window of the output depends on."""
+        return Box(0, 0, *size)
+
+
+def run_steps(pixels: np.ndarray, steps: Sequence[Step]) -> np.ndarray:
+    for step in steps:
+        # What a sample does not own (the cache, a caller's array) always arrives read-only.
+        if step.in_place and not pixels.flags.writeable:
+            pixels = pixels.copy()
+        pixels = step.run(pixels)
+    return pixels
+
+
+def sizes_through(size: Size, steps: Sequence[Step]) -> list[Size]:
+    """The size before the steps, and after each."""
+    sizes = [size]
+    for step in steps:
+        sizes.append(step.size_after(sizes[-1]))
+    return sizes
+
+
+def window_needed(size: Size, steps: Sequence[Step]) -> Box:
+    """The part of an image of `size` that the result of `steps` depends on."""
+    *sizes, final_size = sizes_through(size, steps)
+    window = Box(0, 0, *final_size)
+    for step, size_before in zip(reversed(steps), reversed(sizes), strict=True):
+        window = step.needs(window, size_before)
+    return window
+
+
+def with_channel_axis(pixels: np.ndarray) -> np.ndarray:
+    """OpenCV and Pillow drop the last axis of a one-channel image."""
+    return pixels[..., None] if pixels.ndim == 2 else pixels
+
+
+@dataclass(slots=True)
+class Crop(Step):
+    box: Box
+
+    def run(self, pixels: np.ndarray) -> np.ndarray:
+        return self.box.of(pixels)
+
+    def size_after(self, size: Size) -> Size:
+        return self.box.size
+
+    def needs(self, window: Box, size: Size) -> Box:
+        return Box(self.box.x + window.x, self.box.y + window.y, window.width, window.height)
+
+
+@dataclass(slots=True)
+class Resize(Step):
+    size: Size
+    interpolation: str
+    backend: str
+
+    def run(self, pixels: np.ndarray) -> np.ndarray:
+        return with_channel_axis(resample(pixels, self.size, self.interpolation, self.backend))
+
+    def size_after(self, size: Size) -> Size:
+        return self.size
+
+    def needs(self, window: Box, size: Size) -> Box:
+        method = self.interpolation, self.backend
+        left, right = source_span(window.x, window.right, size.width / self.size.width, *method)
+        top, bottom = source_span(window.y, window.bottom, size.height / self.size.height, *method)
+        return Box.clipped(left, top, right, bottom, within=size)
+
+
+@dataclass(slots=True)
+class Flip(Step):
+    horizontal: bool
+    vertical: bool
+
+    def run(self, pixels: np.ndarray) -> np.ndarray:
+        code = -1 if self.horizontal and self.vertical else int(self.horizontal)
+        if pixels.dtype != np.uint8:  # OpenCV would change some types, such as int64.
+            return pixels[:: -1 if self.vertical else 1, :: -1 if self.horizontal else 1]
+        return with_channel_axis(cv2.flip(pixels, code))
+
+    def needs(self, window: Box, size: Size) -> Box:
+        x = size.width - window.right if self.horizontal else window.x
+        y = size.height - window.bottom if self.vertical else window.y
+        return Box(x, y, window.width, window.height)
+
+
+@dataclass(slots=True)
+class ReverseChannels(Step):
+    """RGB to BGR, or back."""
+
+    def run(self, pixels: np.ndarray) -> np.ndarray:
+        if pixels.dtype == np.uint8 and pixels.shape[2] == 3:
+            return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+        return pixels[..., ::-1]
+
+    def needs(self, window: Box, size: Size) -> Box:
+        return window
