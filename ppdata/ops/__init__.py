@@ -1,0 +1,5 @@
+"""Ops, by family. Importing a family registers its names."""
+
+from ppdata.ops import decoding, geometry, mixing, normalize
+
+__all__ = ["decoding", "geometry", "mixing", "normalize"]
