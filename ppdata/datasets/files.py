@@ -1,0 +1,106 @@
+"""File names, packed: a million Python strings would be copied into every forked worker."""
+
+from __future__ import annotations
+
+import os
+from array import array
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ppdata.errors import DataError
+from ppdata.image.lazy import Form, Image
+from ppdata.ops.context import Context
+
+IMAGE_SUFFIXES = tuple(
+    f".{suffix}"
+    for suffix in "jpg jpeg jpe jfif png bmp gif tif tiff webp avif jp2 ppm pgm pbm".split()  # noqa: SIM905
+)
+
+_NAMES_SHOWN = 3
+
+
+def require_folder(path: str, setting: str) -> None:
+    if not os.path.isdir(path or "."):
+        raise DataError(f"{setting} is not a folder: {os.path.abspath(path)}")
+
+
+class FileList(Sequence[str]):
+    """The paths of names under a root folder. An absolute name stays as it is."""
+
+    def __init__(self, root: str, names: Iterable[str]) -> None:
+        # Absolute, so that a later change of directory does not lose the files.
+        self.root = os.path.join(os.path.abspath(root), "")
+        packed, self._starts = bytearray(), array("q", [0])
+        for name in names:
+            packed += f"{name}\0".encode("utf-8", "surrogateescape")
+            self._starts.append(len(packed))
+        self._packed = packed
+
+    @property
+    def packed_names(self) -> memoryview:
+        return memoryview(self._packed).toreadonly()
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[number] for number in range(len(self))[index]]
+        name = self.name(range(len(self))[index])
+        return (
+            self.root + name if os.sep == "/" and name[0] != "/" else os.path.join(self.root, name)
+        )
+
+    def name(self, index: int) -> str:
+        packed = self._packed[self._starts[index] : self._starts[index + 1] - 1]
+        return packed.decode("utf-8", "surrogateescape")
+
+    def open(self, index: int, context: Context) -> Image:
+        """The file as a lazy image, through the loader's cache if there is one."""
+        return Image(context.open_file(self[index], self, index), Form.BYTES)
+
+    def missing(self) -> list[int]:
+        """Which files do not exist. Lists each folder once rather than asking for each file."""
+        folders: set[str] = set()
+        present = array("q")
+        wanted = array("q")
+        # Hashes, because a set of a million paths would take more memory than all the rest.
+        for name in map(self.name, range(len(self))):
+            wanted.append(hash(name))
+            folder = name[: name.rfind("/") + 1]
+            if folder not in folders:
+                folders.add(folder)
+                with (
+                    suppress(OSError, ValueError),
+                    os.scandir(os.path.join(self.root, folder)) as entries,
+                ):
+                    present.extend(
+                        hash(folder + entry.name) for entry in entries if entry.is_file()
+                    )
+        present.append(-1)  # No hash is -1. It keeps the array from being empty.
+        listed, hashes = np.frombuffer(present, np.int64), np.frombuffer(wanted, np.int64)
+        listed.sort()
+        unlisted = np.flatnonzero(listed.take(listed.searchsorted(hashes), mode="clip") != hashes)
+        # The file system may ignore case, or let a folder be entered but not listed.
+        return [index for index in unlisted.tolist() if not os.path.isfile(self[index])]
+
+    def check_exist(self) -> None:
+        missing = self.missing()
+        if not missing:
+            return
+        shown = ", ".join(self[index] for index in missing[:_NAMES_SHOWN])
+        raise DataError(
+            f"{len(missing):,} of {len(self):,} listed files are missing, such as {shown}"
+            f"{self._hint(missing[0], all_missing=len(missing) == len(self))}"
+        )
+
+    def _hint(self, index: int, all_missing: bool) -> str:
+        folder, name = os.path.split(self[index])
+        if os.path.isdir(folder):
+            for other in os.listdir(folder):
+                if other.lower() == name.lower():
+                    return f"; {other!r} differs only in letter case"
+        return f"; is the root folder right? It is {self.root}" if all_missing else ""
