@@ -1,0 +1,1 @@
+"""The front doors: arguments in, one Loader out."""

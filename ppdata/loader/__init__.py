@@ -1,0 +1,1 @@
+"""The Loader: workers, shared slots, collation and the hand-over to Paddle."""

@@ -1,0 +1,275 @@
+"""The one Loader that every front door returns."""
+
+from __future__ import annotations
+
+import logging
+import time
+import weakref
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ppdata.datasets.base import as_dataset
+from ppdata.errors import DataError, StateError
+from ppdata.loader.assembler import Job, Recipe, Result, too_many_bad_samples
+from ppdata.loader.caching import LoaderCache
+from ppdata.loader.executor import Executor, InlineExecutor
+from ppdata.loader.handover import Handover, import_paddle
+from ppdata.loader.pool import PoolExecutor
+from ppdata.loader.settings import LoaderSettings
+from ppdata.loader.state import Place, State
+from ppdata.ops.batch import BatchOp
+from ppdata.samplers.base import IndexBatch, as_sampler
+
+logger = logging.getLogger("ppdata")
+
+
+@dataclass
+class Stats:
+    """Totals for this rank since the loader was built."""
+
+    batches: int = 0
+    samples: int = 0
+    wait_seconds: float = 0
+    """Spent inside `next()`."""
+    pixel_hits: int = 0
+    index_hits: int = 0
+    cache_bytes: int = 0
+    bad_files: dict[str, str] = field(default_factory=dict)
+    """For each file that was replaced, what is wrong with it."""
+
+    @property
+    def bad_samples(self) -> int:
+        return len(self.bad_files)
+
+
+class Loader:
+    """Batches as a function of seed, epoch and step. Each `iter(loader)` starts the next epoch."""
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_sampler: Any,
+        *,
+        device: Any = None,
+        settings: LoaderSettings | None = None,
+        batch_ops: BatchOp | None = None,
+        replace_bad_samples: bool = False,
+        seed: int | None = None,
+    ) -> None:
+        self.dataset = dataset
+        self.batch_sampler = as_sampler(batch_sampler, dataset)
+        self.settings = settings = settings or LoaderSettings()
+        self.stats = Stats()
+        if seed is None:  # Ranks must agree without talking.
+            seed = int(np.random.randint(2**31 - 1)) if self.batch_sampler.nranks == 1 else 0
+        self.batch_sampler.seed = int(seed)
+        limit = settings.max_bad_samples
+        limit = max(1, len(dataset) // 100) if limit is None else limit
+        self._recipe = Recipe(
+            as_dataset(dataset), batch_ops, limit if replace_bad_samples else None
+        )
+        self._handover = Handover(device)
+        self._cache = LoaderCache(self._recipe.dataset, settings)
+        self._executor: Executor = (
+            PoolExecutor(self._recipe, self._cache.open, settings)
+            if settings.num_workers
+            else InlineExecutor(self._recipe, self._cache.open)
+        )
+        self._place = Place(0)
+        self._next_epoch = 0
+        """What the sampler's epoch is, unless somebody has called `set_epoch` since."""
+        self._resumes = False
+        self._failure: Exception | None = None
+        self._iterator: Callable[[], LoaderIterator | None] = lambda: None
+        self._own_iterator: LoaderIterator | None = None
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        # paddle.Model.evaluate drops the ranks' padding only for an instance of this class,
+        # and inheriting from it would import Paddle along with ppdata.
+        handover = self.__dict__.get("_handover")
+        return (
+            type(self)
+            if handover is None or handover.place is None
+            else import_paddle().io.DataLoader
+        )
+
+    @property
+    def collate_fn(self) -> BatchOp | None:
+        """The batch ops. PaddleClas' engine takes None to mean that labels are not mixed."""
+        return self._recipe.batch_ops
+
+    @property
+    def num_workers(self) -> int:
+        return self.settings.num_workers
+
+    @property
+    def backend(self) -> str:
+        """Where the pixel work is done."""
+        return self._executor.name
+
+    @property
+    def seed(self) -> int:
+        return self.batch_sampler.seed
+
+    @property
+    def size(self) -> int:
+        """The samples in the data set, on all ranks together."""
+        return len(self.dataset)
+
+    def __len__(self) -> int:
+        return len(self.batch_sampler)
+
+    def valid_count(self, step: int) -> int:
+        """How many rows of this rank's batch at `step` are real. Padding comes last."""
+        return self.batch_sampler.valid_count(step)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the epoch of the next pass, from 0. Naming a loaded state's keeps its position."""
+        self.batch_sampler.set_epoch(epoch)
+
+    def reset(self) -> None:
+        """Does nothing. PaddleClas' engine calls it after each epoch under `use_dali`."""
+
+    def __iter__(self) -> LoaderIterator:
+        if self._failure:  # PaddleClas' engine swallows one error and starts over.
+            raise self._failure
+        self._end_pass()
+        place = self._next_place()
+        steps = place.remaining(self.batch_sampler.index_batches(place.epoch))
+        self._place, self._resumes = place, False
+        self._next_epoch = self.batch_sampler.epoch = place.epoch + 1
+        jobs = _jobs(steps, self.seed, place.epoch, self.batch_sampler.local_rank)
+        iterator = LoaderIterator(self, self._run(jobs))
+        self._iterator = weakref.ref(iterator)
+        return iterator
+
+    def __call__(self) -> LoaderIterator:
+        return iter(self)
+
+    def __next__(self) -> Any:
+        """Like an iterator's, as on PaddleClas' DALI loader. It goes on after each epoch's end."""
+        if self._own_iterator is None or self._own_iterator.is_over:
+            self._own_iterator = iter(self)
+        return next(self._own_iterator)
+
+    def state_dict(self) -> dict[str, Any]:
+        """JSON data from which any rank, with any number of workers, gives the next batch."""
+        is_unchanged = self.batch_sampler.epoch == self._next_epoch
+        place = self._place if is_unchanged else self._next_place()
+        return State(self.seed, self._recipe.dataset.fingerprint(), **asdict(place)).to_dict()
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        """Make the next pass go on where `saved` was taken, with its seed."""
+        state = State.from_dict(saved)
+        if state.fingerprint != self._recipe.dataset.fingerprint():
+            raise StateError(
+                "the state was saved for a data set with other files or labels; to go on with "
+                f"this one, call set_epoch({state.epoch + state.complete}) instead"
+            )
+        sampler, own_seed = self.batch_sampler, self.seed
+        sampler.seed = state.seed
+        try:
+            state.place.remaining(sampler.index_batches(state.epoch))
+        except StateError:
+            sampler.seed = own_seed
+            raise
+        self._end_pass()
+        self._place, self._resumes = state.place, True
+        self._next_epoch = sampler.epoch = state.epoch + state.complete
+
+    def close(self) -> None:
+        """Stop the workers and free the cache now. The loader stays usable."""
+        self._end_pass()
+        self._executor.close()
+        self._cache.close()
+
+    def _next_place(self) -> Place:
+        epoch = self.batch_sampler.epoch
+        return self._place if self._resumes and self._place.epoch == epoch else Place(epoch)
+
+    def _end_pass(self) -> None:
+        if iterator := self._iterator():
+            iterator.supersede()
+
+    def _run(self, jobs: Iterator[Job]) -> Generator[Any, None, None]:
+        try:
+            with closing(self._executor.run(jobs)) as results:
+                yield from map(self._account, self._handover.deliver(results))
+        except Exception as error:
+            self._failure = error
+            raise
+
+    def _account(self, result: Result) -> Any:
+        job, data, tally = result
+        stats, limit = self.stats, self._recipe.max_bad_samples
+        for name in tally.bad_samples.keys() - stats.bad_files.keys():
+            stats.bad_files[name] = tally.bad_samples[name]
+            logger.warning("replacing %s with another sample: %s", name, stats.bad_files[name])
+        if limit is not None and stats.bad_samples > limit:
+            raise too_many_bad_samples(stats.bad_files, limit)
+        stats.batches += 1
+        stats.samples += tally.samples
+        stats.pixel_hits += tally.pixel_hits
+        stats.index_hits += tally.index_hits
+        stats.cache_bytes = self._cache.used_bytes
+        self._place = Place(job.epoch, job.batch.end, job.batch.checksum, job.is_last)
+        return data
+
+
+def _jobs(
+    steps: Iterator[tuple[int, IndexBatch]], seed: int, epoch: int, rank: int
+) -> Iterator[Job]:
+    following = next(steps, None)
+    while following:
+        (step, batch), following = following, next(steps, None)
+        if not batch.indices:
+            raise DataError(f"the sampler gave an empty batch at step {step}")
+        yield Job(seed, epoch, step, rank, batch, is_last=following is None)
+
+
+class LoaderIterator:
+    """One pass. Dropping it early stops its work."""
+
+    def __init__(self, loader: Loader, batches: Generator[Any, None, None]) -> None:
+        self._loader = loader
+        self._batches = batches
+        self._interruption: str | None = None
+        self.is_over = False
+
+    def __iter__(self) -> LoaderIterator:
+        return self
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __next__(self) -> Any:
+        if self._loader._failure:
+            raise self._loader._failure
+        if self._interruption:
+            raise RuntimeError(f"this iterator is no longer valid: {self._interruption}")
+        started = time.perf_counter()
+        try:
+            return next(self._batches)
+        except BaseException as error:
+            self.is_over = True
+            if not isinstance(error, Exception):
+                self._interruption = "it was interrupted; call iter(loader) again"
+            raise
+        finally:
+            self._loader.stats.wait_seconds += time.perf_counter() - started
+
+    next = __next__
+
+    def supersede(self) -> None:
+        if not self.is_over:
+            self.is_over = True
+            self._interruption = "its loader has started another pass, loaded a state or closed"
+            self._batches.close()
