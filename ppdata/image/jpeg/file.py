@@ -84,7 +84,7 @@ class JpegFile:
         region = self._region(window, layout, reduction)
 
         if self._splicing_pays(region, index is not None, reduction):
-            checkpoints = scan.NO_CHECKPOINTS if index is None else index.view(np.int64)
+            checkpoints = scan.NO_CHECKPOINTS if index is None else scan.as_checkpoints(index)
             jpeg = splice(self._data, self._header, layout, region, checkpoints)
             if jpeg is not None:
                 x, y = window.x - region.x // reduction, window.y - region.y // reduction

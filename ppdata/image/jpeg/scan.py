@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numba import boolean, int64, types, uint8, uint16, uint32, uint64
+from numba import boolean, int64, types, uint8, uint32, uint64
 from numba.extending import register_jitable
 
 from ppdata.image.jit import array, kernel
@@ -31,9 +31,10 @@ RUN_COLUMNS = 8
 _DC_BITS = 11
 _DC_BIAS = 1 << _DC_BITS - 1
 MAX_INDEXED_BYTES = 1 << 63 - 3 * _DC_BITS - 3
+NO_CHECKPOINTS = np.zeros(1, np.int64)  # The first one is never read: every walk starts there.
 
 _COEFFICIENTS = 64
-_PEEK_BITS = 11
+_PEEK_BITS = 10
 _PEEK_ENTRIES = 1 << _PEEK_BITS
 # A lookup is one array with four parts. The first two are addressed by the next bits.
 _GROUPS = 0  # Bits in all the codes that are in view | their coefficients << 8 | lead << 16.
@@ -95,7 +96,10 @@ def build_checkpoints(stream: Stream, layout: Layout, at_most: int) -> np.ndarra
     return checkpoints
 
 
-NO_CHECKPOINTS = np.zeros(1, np.int64)  # The first one is never read: every walk starts there.
+def as_checkpoints(index: np.ndarray) -> np.ndarray:
+    """Checkpoints from their bytes."""
+    is_whole = index.size and index.size % NO_CHECKPOINTS.itemsize == 0
+    return index.view(np.int64) if is_whole else NO_CHECKPOINTS
 
 
 def _spacing(layout: Layout, checkpoint_count: int) -> int:
