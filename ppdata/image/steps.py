@@ -2,13 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import cv2
 import numpy as np
 
 from ppdata.geometry import Box, Size
 from ppdata.image.resample import resample, source_span
+
+Fill = tuple[float, ...]
+"""One value for all channels, or one for each."""
+PadMode = Literal["constant", "edge", "reflect", "symmetric"]
+
+_BORDERS = {
+    "constant": cv2.BORDER_CONSTANT,
+    "edge": cv2.BORDER_REPLICATE,
+    "reflect": cv2.BORDER_REFLECT_101,
+    "symmetric": cv2.BORDER_REFLECT,
+}
+_ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
 class Step:
@@ -112,6 +124,67 @@ class Flip(Step):
         x = size.width - window.right if self.horizontal else window.x
         y = size.height - window.bottom if self.vertical else window.y
         return Box(x, y, window.width, window.height)
+
+
+@dataclass(slots=True)
+class QuarterTurn(Step):
+    turns: int
+    """Counter-clockwise: 1, 2 or 3."""
+
+    def run(self, pixels: np.ndarray) -> np.ndarray:
+        if pixels.dtype != np.uint8:
+            return np.rot90(pixels, self.turns)
+        return with_channel_axis(cv2.rotate(pixels, _ROTATIONS[self.turns]))
+
+    def size_after(self, size: Size) -> Size:
+        return Size(size.height, size.width) if self.turns % 2 else size
+
+    def needs(self, window: Box, size: Size) -> Box:
+        width, height = self.size_after(size)
+        for _ in range(self.turns):  # Turn the window back, clockwise.
+            window = Box(height - window.bottom, window.x, window.height, window.width)
+            width, height = height, width
+        return window
+
+
+@dataclass(slots=True)
+class Pad(Step):
+    """Add a border. The modes are NumPy's, and only `constant` uses `fill`."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+    fill: Fill = (0,)
+    mode: PadMode = "constant"
+
+    def run(self, pixels: np.ndarray) -> np.ndarray:
+        height, width, channels = pixels.shape
+        if channels <= 4 and pixels.dtype.char in "Bf":  # uint8 or float32.
+            fill = self.fill * 4 if len(self.fill) == 1 else self.fill
+            sides = self.top, self.bottom, self.left, self.right
+            border = _BORDERS[self.mode]
+            return with_channel_axis(cv2.copyMakeBorder(pixels, *sides, border, None, fill))
+        if self.mode != "constant":
+            widths = (self.top, self.bottom), (self.left, self.right), (0, 0)
+            return np.pad(pixels, widths, self.mode)
+        size = self.size_after(Size(width, height))
+        out = np.zeros((size.height, size.width, channels), pixels.dtype)
+        out[..., : len(self.fill) if len(self.fill) > 1 else None] = self.fill[:channels]
+        Box(self.left, self.top, width, height).of(out)[...] = pixels
+        return out
+
+    def size_after(self, size: Size) -> Size:
+        return Size(self.left + size.width + self.right, self.top + size.height + self.bottom)
+
+    def needs(self, window: Box, size: Size) -> Box:
+        if self.mode in ("reflect", "symmetric"):
+            return Box(0, 0, *size)
+        # A window that lies in the border still gets the nearest pixel, so it is never empty.
+        left = min(window.x - self.left, size.width - 1)
+        top = min(window.y - self.top, size.height - 1)
+        right, bottom = max(window.right - self.left, 1), max(window.bottom - self.top, 1)
+        return Box.clipped(left, top, right, bottom, within=size)
 
 
 @dataclass(slots=True)
