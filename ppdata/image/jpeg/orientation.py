@@ -39,7 +39,7 @@ class Orientation(NamedTuple):
 
 AS_STORED = Orientation()
 
-_PROBE = cv2.imencode(".jpg", np.uint8([[0, 50, 100], [150, 200, 250]]))[1].tobytes()
+_PROBE = cv2.imencode(".jpg", np.array([[0, 50, 100], [150, 200, 250]], np.uint8))[1].tobytes()
 
 
 def _decode_probe(metadata: bytes) -> np.ndarray:

@@ -21,7 +21,8 @@ from ppdata.image.jpeg.layout import Layout
 
 BYTES = types.Bytes(uint8, 1, "C", readonly=True)
 
-# A run is a range of blocks, and a row of integers with these columns.
+# A run is a range of blocks, and a row of integers with these columns. They are compiled into
+# the kernels of splice.py too, whose cache does not notice an edit here.
 FIRST_BLOCK, END_BLOCK = 0, 1  # Given by the caller.
 FIRST_DC, START_BIT = 2, 3  # The first block's DC coefficient, and the bit after its code.
 END_BIT, LAST_DC = 4, 5  # LAST_DC is three columns: each channel's DC predictor at END_BIT.
