@@ -107,7 +107,10 @@ def _check_limits(text: str) -> None:
 
 def _literal(text: str) -> Any:
     """The Python literal that `text` spells, or else `text`."""
-    if len(text) <= _MAX_LITERAL_LENGTH:
+    is_date = (
+        "_" in text and text.replace("_", "").isdecimal()
+    )  # To Python, 2024_10_12 is a number.
+    if len(text) <= _MAX_LITERAL_LENGTH and not is_date:
         errors = (SyntaxError, ValueError, TypeError, MemoryError, RecursionError)
         with suppress(*errors), warnings.catch_warnings():
             warnings.simplefilter("ignore")
