@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from ppdata.geometry import Box, Size
     from ppdata.image.lazy import Image
-    from ppdata.image.steps import Step
+    from ppdata.image.steps import Fill, PadMode, Step
 
 
 @dataclass(slots=True)
@@ -45,3 +47,11 @@ class Sample:
 
     def flip(self, horizontal: bool = True, vertical: bool = False) -> Sample:
         return self.with_image(self.image.flip(horizontal, vertical))
+
+    def quarter_turn(self, turns: int) -> Sample:
+        """Turn counter-clockwise."""
+        return self.with_image(self.image.quarter_turn(turns))
+
+    def pad(self, sides: Sequence[int], fill: Fill = (0,), mode: PadMode = "constant") -> Sample:
+        """Add a border whose widths are left, top, right and bottom."""
+        return self.with_image(self.image.pad(sides, fill, mode))

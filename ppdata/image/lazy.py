@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any
 
@@ -12,12 +12,17 @@ import PIL.Image
 
 from ppdata.errors import DataError
 from ppdata.geometry import Box, Size
+from ppdata.image.floats import with_normalize
 from ppdata.image.normalize import Normalize
 from ppdata.image.reduce import reduce_for
 from ppdata.image.sources import Backend, File, Pixels
 from ppdata.image.steps import (
     Crop,
+    Fill,
     Flip,
+    Pad,
+    PadMode,
+    QuarterTurn,
     Resize,
     ReverseChannels,
     Step,
@@ -85,6 +90,20 @@ class Image:
             self._size = self.source.size
         return self._size
 
+    @property
+    def channels(self) -> int:
+        for step in reversed(self.steps):
+            if isinstance(step, Normalize):
+                return step.channels
+        return self.source.array.shape[2] if isinstance(self.source, Pixels) else 3
+
+    @property
+    def is_8_bit(self) -> bool:
+        for step in self.steps:
+            if step.makes_floats:
+                return False
+        return not isinstance(self.source, Pixels) or self.source.array.dtype == np.uint8
+
     def as_form(self, form: Form) -> Image:
         return self if form is self.form else Image(self.source, form, self.steps, self._size)
 
@@ -123,6 +142,17 @@ class Image:
     def flip(self, horizontal: bool = True, vertical: bool = False) -> Image:
         return self.then(Flip(horizontal, vertical)) if horizontal or vertical else self
 
+    def quarter_turn(self, turns: int) -> Image:
+        return self.then(QuarterTurn(turns % 4)) if turns % 4 else self
+
+    def pad(self, sides: Sequence[int], fill: Fill = (0,), mode: PadMode = "constant") -> Image:
+        left, top, right, bottom = sides
+        return self.then(Pad(left, top, right, bottom, fill, mode)) if any(sides) else self
+
+    def normalize(self, step: Normalize) -> Image:
+        form = Form.HWC if self.form is Form.BYTES or self.form is Form.PIL else self.form
+        return Image(self.source, form, with_normalize(self.steps, step), self.size)
+
     def pixels(self) -> np.ndarray:
         """Do the work. The HWC result may be read-only or strided."""
         return self.source.render(self.steps)
@@ -140,13 +170,16 @@ class Image:
             if last + 1 < len(steps):
                 run_steps(out.transpose(1, 2, 0), steps[last + 1 :])
             return out
-        pixels = self.pixels()
+        if self.is_8_bit:  # Steps are fastest on interleaved bytes, and on planes of floats.
+            last = len(steps) - 1
+        pixels = self.source.render(steps[: last + 1])
         height, width, channels = pixels.shape
         out = allocate((channels, height, width), pixels.dtype)
         if channels == 3 and pixels.dtype == np.uint8:
             cv2.split(pixels, list(out))
         else:
             out[...] = pixels.transpose(2, 0, 1)
+        run_steps(out.transpose(1, 2, 0), steps[last + 1 :])
         return out
 
     def export(self) -> Any:
@@ -155,7 +188,9 @@ class Image:
             return self.source.read()
         if self.form is Form.CHW:
             return self.write_planes()
-        pixels = np.require(self.pixels(), requirements=["C_CONTIGUOUS", "WRITEABLE"])
+        pixels = self.pixels()
+        if not pixels.flags.carray:  # Contiguous and writable.
+            pixels = pixels.copy()
         if self.form is not Form.HWC and pixels.shape[2] == 1:
             pixels = pixels[..., 0]
         return PIL.Image.fromarray(pixels) if self.form is Form.PIL else pixels

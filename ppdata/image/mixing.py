@@ -1,52 +1,90 @@
 """Mixing the images of a batch with each other, in place."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
 
+import cv2
 import numpy as np
-from numba import types
 
 from ppdata.geometry import Box
-from ppdata.image.jit import array, kernel
 
-_BLOCK_LENGTH = 1024
+# Up to here, copying the whole batch is faster than going through its rows in Python.
+_SMALL_BATCH_BYTES = 4 << 20
 
 
 @dataclass(slots=True)
 class Mix:
-    """How each row of a batch is mixed with its partner, with every random choice made."""
+    """How each row of a batch is mixed with its partner, with every random choice made.
+
+    A row takes a window from its partner if it has one. Otherwise it is blended: by `mask`, or
+    else by its weight.
+    """
 
     partners: np.ndarray
+    """A permutation of the rows."""
     weights: np.ndarray
-    """Each row's own share of its label and, without `boxes`, of its pixels."""
+    """Each row's own share of its label."""
     box: Box | None = None
-    """The window that comes from the partner."""
+    """The window, where it is the same for all rows."""
+    boxes: Sequence[Box | None] | None = None
+    """Each row's window, where they differ."""
+    mask: np.ndarray | None = None
+    """A float32 HW array: each pixel's own share, in all rows."""
+    smoothing: float = 0
+    """The share of each label that is spread evenly over all classes."""
 
     def images(self, images: np.ndarray) -> np.ndarray:
-        """Mix an NCHW batch. Floats keep their type, and float32 is mixed in place."""
+        """Mix an NCHW batch. Floats keep their type, and contiguous ones are mixed in place."""
         dtype = images.dtype if images.dtype.kind == "f" else np.dtype(np.float32)
-        if self.box is not None:
-            images = images.astype(dtype, copy=False)
-            window = images[:, :, self.box.y : self.box.bottom, self.box.x : self.box.right]
-            window[...] = window[self.partners]
+        images = np.require(images, dtype, ["C_CONTIGUOUS", "WRITEABLE"])
+        weights = self.weights.tolist()
+        if images.nbytes <= _SMALL_BATCH_BYTES and not self.boxes and len(set(weights)) == 1:
+            window = _window(self.box)
+            self._take(images[window], images[window][self.partners], self.box, weights[0])
             return images
-        floats = np.ascontiguousarray(images, np.float32)
-        _blend(floats.reshape(len(floats), -1), self.partners, self.weights.astype(np.float32))
-        return floats.astype(dtype, copy=False)
+        boxes = self.boxes or [self.box] * len(images)
+        # Along a cycle each partner is still unchanged, so only the first row needs a copy.
+        for cycle in _cycles(self.partners.tolist()):
+            if self.mask is None and all(weights[row] == 1 and not boxes[row] for row in cycle):
+                continue
+            first = images[cycle[0]][_window(boxes[cycle[-1]])].copy()
+            for row, partner in zip_longest(cycle, cycle[1:]):
+                window = _window(boxes[row])
+                other = first if partner is None else images[partner][window]
+                self._take(images[row][window], other, boxes[row], weights[row])
+        return images
+
+    def _take(self, own: np.ndarray, other: np.ndarray, box: Box | None, weight: float) -> None:
+        if box is not None:
+            own[...] = other
+        elif self.mask is not None:
+            own *= self.mask
+            own += other * (1 - self.mask)
+        elif weight != 1:
+            _blend(own.reshape(len(own), -1), other.reshape(len(own), -1), weight)
 
 
-@kernel((array(types.float32, 2, writable=True), array(types.int64, 1), array(types.float32, 1)))
-def _blend(rows: np.ndarray, partners: np.ndarray, weights: np.ndarray) -> None:
-    # A block of every row fits the CPU's cache, so the batch is read and written once.
-    count, length = rows.shape
-    before = np.empty((count, _BLOCK_LENGTH), np.float32)
-    for start in range(0, length, _BLOCK_LENGTH):
-        for row in range(count):
-            block, saved = rows[row, start : start + _BLOCK_LENGTH], before[row]
-            for i in range(len(block)):
-                saved[i] = block[i]
-        for row in range(count):
-            block = rows[row, start : start + _BLOCK_LENGTH]
-            own, other = before[row], before[partners[row]]
-            weight, rest = weights[row], np.float32(1) - weights[row]
-            for i in range(len(block)):
-                block[i] = weight * own[i] + rest * other[i]
+def _blend(own: np.ndarray, other: np.ndarray, weight: float) -> None:
+    if own.dtype == np.float16:  # OpenCV 4 has no arithmetic for it.
+        own[...] = cv2.addWeighted(np.float32(own), weight, np.float32(other), 1 - weight, 0)
+    else:
+        cv2.addWeighted(own, weight, other, 1 - weight, 0, own)
+
+
+def _window(box: Box | None) -> Any:
+    return ... if box is None else np.s_[..., box.y : box.bottom, box.x : box.right]
+
+
+def _cycles(permutation: list[int]) -> Iterator[list[int]]:
+    """The cycles of two or more rows; a row that is its own partner does not change."""
+    seen = set()
+    for row in permutation:
+        cycle = []
+        while row not in seen:
+            seen.add(row)
+            cycle.append(row)
+            row = permutation[row]
+        if len(cycle) > 1:
+            yield cycle

@@ -1,5 +1,25 @@
 """Ops, by family. Importing a family registers its names."""
 
-from ppdata.ops import decoding, geometry, mixing, normalize
+from ppdata.ops import (
+    blur,
+    composition,
+    decoding,
+    erasing,
+    geometry,
+    mixing,
+    normalize,
+    padding,
+    vision,
+)
 
-__all__ = ["decoding", "geometry", "mixing", "normalize"]
+__all__ = [
+    "blur",
+    "composition",
+    "decoding",
+    "erasing",
+    "geometry",
+    "mixing",
+    "normalize",
+    "padding",
+    "vision",
+]

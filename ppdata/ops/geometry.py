@@ -1,4 +1,4 @@
-"""PaddleClas' resizes, crops and flips. Their sizes are (width, height)."""
+"""PaddleClas' resizes, crops, flips and turns. Their sizes are (width, height)."""
 
 import math
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from pydantic import NonNegativeInt, PositiveInt
 
 from ppdata.errors import ConfigError
-from ppdata.geometry import Box, Size, random_real
+from ppdata.geometry import Box, Size, random_int, random_real
 from ppdata.image.lazy import Form
 from ppdata.ops.base import Op
 from ppdata.ops.context import Context
@@ -21,6 +22,29 @@ from ppdata.ops.interpolation import (
 from ppdata.params import Positive, Probability
 from ppdata.registry import register_op
 from ppdata.sample import Sample
+
+_CROP_ATTEMPTS = 10
+
+
+def draw_aspect(low: float, high: float, log_uniform: bool, rng: np.random.Generator) -> float:
+    if log_uniform:
+        return low * (high / low) ** rng.random()
+    return random_real(rng, low, high)
+
+
+def draw_box_by_retries(
+    within: Size, scale: tuple[float, float], ratio: tuple[float, float], rng: np.random.Generator
+) -> Box:
+    """The first random window that fits, or else the largest centred one that `ratio` allows."""
+    width, height = within
+    for _ in range(_CROP_ATTEMPTS):
+        area = width * height * random_real(rng, *scale)
+        aspect = draw_aspect(*ratio, True, rng)
+        size = Size(round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect)))
+        if 0 < size.width <= width and 0 < size.height <= height:
+            return Box.random(size, within, rng)
+    widest, tallest = round(height * ratio[1]) or 1, round(width / ratio[0]) or 1
+    return Box.centred(Size(min(width, widest), min(height, tallest)), within)
 
 
 class Resizing(Op):
@@ -88,6 +112,38 @@ class CropImage(Op):
 
 @register_op
 @dataclass(frozen=True)
+class CropImageAtRatio(Resizing):
+    """Cut a centred square, `size / (size + pad)` of the short side, and resize it to `size`."""
+
+    size: PositiveInt
+    pad: NonNegativeInt
+    interpolation: Interpolation = "bilinear"
+    backend = "cv2"
+
+    def apply(self, sample: Sample, context: Context) -> Sample:
+        side = int(self.size / (self.size + self.pad) * min(sample.size)) or 1
+        sample = sample.crop(Box.centred(Size(side, side), within=sample.size))
+        return self._resize(sample, Size(self.size, self.size), context)
+
+
+@register_op
+@dataclass(frozen=True)
+class RandomCropImage(Op):
+    """Cut `size` at a uniformly random position. A smaller image is an error."""
+
+    size: Size
+
+    def apply(self, sample: Sample, context: Context) -> Sample:
+        return sample.crop(Box.random(self.size, sample.size, context.rng))
+
+
+@register_op
+class RandCropImageV2(RandomCropImage):
+    """Another name for RandomCropImage."""
+
+
+@register_op
+@dataclass(frozen=True)
 class RandCropImage(Resizing):
     """Cut a random share `scale` of the area, with a random aspect `ratio`, and resize it.
 
@@ -110,10 +166,7 @@ class RandCropImage(Resizing):
     def draw_box(self, within: Size, rng: np.random.Generator) -> Box:
         width, height = within
         low, high = self.ratio or (3 / 4, 4 / 3)
-        if self.use_log_aspect:
-            aspect = math.exp(random_real(rng, math.log(low), math.log(high)))
-        else:
-            aspect = random_real(rng, low, high)
+        aspect = draw_aspect(low, high, self.use_log_aspect, rng)
         most = min(width / height / aspect, height / width * aspect)
         low, high = self.scale or (0.08, 1.0)
         area = width * height * random_real(rng, min(low, most), min(high, most))
@@ -133,3 +186,16 @@ class RandFlipImage(Op):
         if context.rng.random() < self.prob:
             return sample.flip(horizontal=self.flip_code != 0, vertical=self.flip_code != 1)
         return sample
+
+
+@register_op
+@dataclass(frozen=True)
+class RandomRot90(Op):
+    """Make 0 to 3 quarter turns counter-clockwise.
+
+    A mapping gains their number under the key `random_rot90_orientation`.
+    """
+
+    def apply(self, sample: Sample, context: Context) -> Sample:
+        turns = random_int(context.rng, 0, 3)
+        return sample.quarter_turn(turns).noting(random_rot90_orientation=turns)

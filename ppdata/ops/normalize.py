@@ -43,4 +43,4 @@ class NormalizeImage(Op):
         )
 
     def apply(self, sample: Sample, context: Context) -> Sample:
-        return sample.then(self._step)
+        return sample.with_image(sample.image.normalize(self._step))
