@@ -1,0 +1,1 @@
+"""ppdata beside its peers, on the same images and cores. Run `python -m tools.benchmark -h`."""
