@@ -1,0 +1,132 @@
+"""The trainer's files: each is written whole or not at all, and none can run code when read.
+
+A checkpoint is a zip of `state.json` and one `.npy` per array. Weights are `.pdparams`, the
+pickle that `paddle.load` reads, which is loaded here through an allow-list.
+"""
+
+import codecs
+import json
+import os
+import pickle
+import zipfile
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from ppdata.errors import PpdataError, StateError
+
+CHECKPOINT_VERSION = 1
+_MANIFEST = "state.json"
+_ARRAY_MARK = "__array__"
+
+
+@contextmanager
+def replace_atomically(path: Path) -> Iterator[IO[bytes]]:
+    """Write beside `path` and rename, so that a kill or a full disk leaves the old file whole."""
+    draft = path.with_name(f".{path.name}.partial")  # One fixed name: kills leave no pile.
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise PpdataError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+    with suppress(OSError):  # Windows and some network file systems cannot sync a folder.
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def write_checkpoint(path: Path, state: dict[str, Any]) -> None:
+    """Save `state`: JSON data that may hold arrays at any depth."""
+    with replace_atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
+
+        def store(array: np.ndarray) -> dict[str, str]:
+            name = f"{len(archive.filelist)}.npy"
+            with archive.open(name, "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+            return {_ARRAY_MARK: name}
+
+        manifest = {"version": CHECKPOINT_VERSION, "state": state}
+        archive.writestr(_MANIFEST, json.dumps(manifest, default=store))
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    path = _find(path, ".ckpt")
+    try:
+        with zipfile.ZipFile(path) as archive:
+
+            def fetch(node: dict[str, Any]) -> Any:
+                if _ARRAY_MARK not in node:
+                    return node
+                with archive.open(node[_ARRAY_MARK]) as member:
+                    return np.lib.format.read_array(member, allow_pickle=False)
+
+            manifest = json.loads(archive.read(_MANIFEST), object_hook=fetch)
+            version, state = manifest["version"], manifest["state"]
+    except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
+        raise StateError(
+            f"{path} is not an intact ppdata checkpoint ({error}); "
+            "to start from weights alone, use Global.pretrained_model"
+        ) from error
+    if version != CHECKPOINT_VERSION:
+        raise StateError(
+            f"{path} has checkpoint version {version}; this ppdata reads {CHECKPOINT_VERSION}"
+        )
+    return state
+
+
+def write_weights(path: Path, weights: dict[str, np.ndarray]) -> None:
+    with replace_atomically(path) as file:
+        pickle.dump(weights, file, protocol=4)
+
+
+def read_weights(path: Path) -> dict[str, np.ndarray]:
+    """The arrays of a `.pdparams` file, or the model's in a checkpoint."""
+    if path.suffix == ".ckpt":
+        return read_checkpoint(path)["model"]
+    path = _find(path, ".pdparams")
+    try:
+        with path.open("rb") as file:
+            saved = _ArrayUnpickler(file, encoding="latin1").load()
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        raise StateError(f"{path} is not a file of weights: {error}") from error
+    if isinstance(saved, dict):
+        # Paddle ends the keys of its own book-keeping with "@@".
+        weights = {name: value for name, value in saved.items() if not str(name).endswith("@@")}
+        if all(isinstance(value, np.ndarray) for value in weights.values()):
+            return weights
+    raise StateError(f"{path} is not a file of weights: it does not map names to arrays")
+
+
+def _find(path: Path, suffix: str) -> Path:
+    """PaddleClas names these files without their suffix, so either form is taken."""
+    for candidate in (path, Path(f"{path}{suffix}")):
+        if candidate.is_file():
+            return candidate
+    raise StateError(f"there is no file {path} (with or without {suffix})")
+
+
+class _ArrayUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        match module.split(".")[0], name:
+            case "numpy", "_reconstruct" | "ndarray":
+                # The pickle fills the array in next. Not np.ndarray, which can wrap raw pointers.
+                return lambda *_: np.empty(0)
+            case "numpy", "dtype":
+                return np.dtype
+            case "collections", "OrderedDict":
+                return OrderedDict
+            case "_codecs", "encode":  # How protocol 2 spells bytes.
+                return lambda text, _: codecs.encode(text, "latin1")
+        raise pickle.UnpicklingError(f"it asks for {module}.{name}, and only arrays are loaded")
