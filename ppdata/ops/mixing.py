@@ -133,8 +133,8 @@ class FmixOperator(Mixing):
         width, height = size
         frequencies = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))
         amplitudes = np.maximum(frequencies * max(size), 1) ** -self.decay_power
-        real, imaginary = rng.standard_normal((2, *amplitudes.shape)) * amplitudes
-        return np.fft.irfft2(real + 1j * imaginary, (height, width))
+        spectrum = np.fft.rfft2(rng.standard_normal((height, width)))
+        return np.fft.irfft2(spectrum * amplitudes, (height, width))
 
 
 @register_batch_op
