@@ -1,5 +1,6 @@
 """Colour steps, with the pixels of Pillow's ImageEnhance and ImageOps."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,8 +11,6 @@ from ppdata.errors import DataError
 from ppdata.geometry import Box, Size
 from ppdata.image import pillow_color
 from ppdata.image.steps import Step, with_channel_axis
-
-_LEVELS = np.arange(256, dtype=np.uint8)
 
 
 class ColorStep(Step):
@@ -44,14 +43,6 @@ class Pointwise(ColorStep):
         return window
 
 
-def _look_up(pixels: np.ndarray, table: np.ndarray) -> np.ndarray:
-    return with_channel_axis(cv2.LUT(pixels, table))
-
-
-def _blend_with_level(pixels: np.ndarray, level: int, factor: float) -> np.ndarray:
-    return _look_up(pixels, pillow_color.blend(np.full(256, level, np.uint8), _LEVELS, factor))
-
-
 @dataclass(slots=True)
 class Brightness(Pointwise):
     """Black at `factor` 0, and unchanged at 1."""
@@ -59,7 +50,7 @@ class Brightness(Pointwise):
     factor: float
 
     def recolor(self, pixels: np.ndarray) -> np.ndarray:
-        return _blend_with_level(pixels, 0, self.factor)
+        return pillow_color.fade(pixels, 0, self.factor)
 
 
 @dataclass(slots=True)
@@ -69,7 +60,7 @@ class Contrast(ColorStep):
     factor: float
 
     def recolor(self, pixels: np.ndarray) -> np.ndarray:
-        return _blend_with_level(pixels, int(pillow_color.mean_luma(pixels) + 0.5), self.factor)
+        return pillow_color.fade(pixels, int(pillow_color.mean_luma(pixels) + 0.5), self.factor)
 
 
 @dataclass(slots=True)
@@ -125,19 +116,21 @@ class Solarize(Pointwise):
     threshold: float
 
     def recolor(self, pixels: np.ndarray) -> np.ndarray:
-        return _look_up(pixels, np.where(self.threshold > _LEVELS, _LEVELS, ~_LEVELS))
+        if self.threshold > 255:
+            return pixels
+        inverted = pixels >= np.uint8(max(math.ceil(self.threshold), 0))
+        return pixels ^ -inverted.view(np.uint8)
 
 
 @dataclass(slots=True)
 class SolarizeAdd(Pointwise):
-    """Add `amount` to the values below 128, saturating."""
+    """Add `amount`, which is not negative, to the values below 128, saturating."""
 
     amount: int
 
     def recolor(self, pixels: np.ndarray) -> np.ndarray:
-        table = _LEVELS.copy()
-        table[:128] = np.arange(self.amount, self.amount + 128).clip(0, 255)
-        return _look_up(pixels, table)
+        added = (pixels < 128).view(np.uint8) * np.uint8(min(self.amount, 255))
+        return with_channel_axis(cv2.add(pixels, added))
 
 
 @dataclass(slots=True)

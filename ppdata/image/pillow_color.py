@@ -1,4 +1,8 @@
-"""Pillow's colour arithmetic, on contiguous uint8 HWC pixels with one channel or three."""
+"""Pillow's colour arithmetic, on contiguous uint8 HWC pixels with one channel or three.
+
+A vectorised formula is several times faster than a look-up table, so only the steps that depend
+on a histogram use one.
+"""
 
 import numpy as np
 from numba import types
@@ -13,13 +17,16 @@ _NEW_ROWS = array(types.uint8, 2, writable=True)
 
 # Numba widens every integer result to 64 bits, and mixed arithmetic to float64. The casts below
 # undo that, which lets LLVM put two to eight times as many values in a vector.
-f32, i32, u8 = np.float32, np.int32, np.uint8
+f32 = np.float32
+i32 = np.int32
+u8 = np.uint8
 
 
-def blend(base: np.ndarray, pixels: np.ndarray, factor: float) -> np.ndarray:
-    """`base` at factor 0 and `pixels` at 1."""
-    start = base.astype(f32)
-    return (start + f32(factor) * (pixels - start)).clip(0, 255).astype(u8)
+def fade(pixels: np.ndarray, level: int, factor: float) -> np.ndarray:
+    """`level` everywhere at factor 0, and `pixels` at 1."""
+    out = np.empty_like(pixels)
+    _fade(pixels.ravel(), level, factor, out.ravel())
+    return out
 
 
 def mean_luma(pixels: np.ndarray) -> float:
@@ -71,6 +78,12 @@ def _luma(red: u8, green: u8, blue: u8) -> i32:
 @register_jitable
 def _blend(base: i32, value: u8, factor: f32) -> u8:
     return u8(min(max(i32(f32(base) + factor * (f32(value) - f32(base))), i32(0)), i32(255)))
+
+
+@kernel((_BYTES, types.int32, types.float32, _NEW_BYTES))
+def _fade(pixels: np.ndarray, level: i32, factor: f32, out: np.ndarray) -> None:
+    for i in range(len(pixels)):
+        out[i] = _blend(level, pixels[i], factor)
 
 
 @kernel((_BYTES,))

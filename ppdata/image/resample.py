@@ -8,6 +8,7 @@ import PIL.Image
 
 from ppdata.errors import DataError
 from ppdata.geometry import Size
+from ppdata.image import pillow_resize, pillow_warp
 
 INTERPOLATIONS: dict[str, dict[str, int]] = {
     "cv2": {
@@ -23,17 +24,29 @@ INTERPOLATIONS: dict[str, dict[str, int]] = {
 }
 """Each backend's interpolations, with that library's own code for them."""
 
-_KERNEL_RADII = {"bicubic": 2, "lanczos": 4}
+_KERNEL_RADII = {"bicubic": 2, "lanczos": 4, "mks2013": 2.5, "mks2021": 4.5}
 
 
 def resample(pixels: np.ndarray, size: Size, interpolation: str, backend: str) -> np.ndarray:
     code = INTERPOLATIONS[backend][interpolation]
     if backend == "cv2":
         return cv2.resize(pixels, size, interpolation=code)
+    if pillow_resize.can_resize(pixels, size, interpolation):
+        return pillow_resize.resize(pixels, size, interpolation)
+    scaling = pixels.shape[1] / size.width, 0, 0, 0, len(pixels) / size.height, 0
+    if interpolation == "nearest" and pillow_warp.can_warp(pixels, scaling, size):
+        return pillow_warp.warp(pixels, scaling, size, interpolation, (0, 0, 0))
+    return np.asarray(to_pillow(pixels).resize(size, code))
+
+
+def to_pillow(pixels: np.ndarray) -> PIL.Image.Image:
+    """For what the kernels leave to Pillow itself: grey, alpha and extreme sizes."""
     if pixels.dtype != np.uint8:
-        raise DataError(f"the pil backend resizes uint8 images, not {pixels.dtype}")
-    image = PIL.Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-    return np.asarray(image.resize(size, code))
+        raise DataError(
+            f"Pillow's resampling takes uint8 pixels, not {pixels.dtype}; "
+            "put this op before normalisation"
+        )
+    return PIL.Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
 def source_span(

@@ -7,18 +7,16 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import PIL.Image
 
 from ppdata.errors import DataError
 from ppdata.geometry import Box, Size
-from ppdata.image.pillow_warp import warp_like_pillow
-from ppdata.image.resample import INTERPOLATIONS
-from ppdata.image.steps import Step, with_channel_axis
+from ppdata.image import pillow_warp
+from ppdata.image.resample import INTERPOLATIONS, to_pillow
+from ppdata.image.steps import Fill, Step, with_channel_axis
 
 Matrix = tuple[float, float, float, float, float, float]
 """(a, b, c, d, e, f): the output point (x, y) shows the input point (ax + by + c, dx + ey + f)."""
-
-Fill = float | tuple[float, ...]
-"""One value for all channels, or one for each."""
 
 WARP_INTERPOLATIONS = {
     "cv2": ("nearest", "bilinear", "bicubic", "area", "lanczos"),
@@ -39,12 +37,16 @@ class Affine(Step):
     matrix: Matrix
     size: Size
     interpolation: str = "bilinear"
-    fill: Fill = 0
+    fill: float | Fill = 0
     backend: str = "cv2"
 
     @classmethod
     def from_opencv(
-        cls, forward: np.ndarray, size: Size, interpolation: str = "bilinear", fill: Fill = 0
+        cls,
+        forward: np.ndarray,
+        size: Size,
+        interpolation: str = "bilinear",
+        fill: float | Fill = 0,
     ) -> Affine:
         """What `cv2.warpAffine` does with a matrix from input pixel indices to output ones."""
         inverse = cv2.invertAffineTransform(np.asarray(forward, np.float64)[:2])
@@ -53,12 +55,21 @@ class Affine(Step):
     def run(self, pixels: np.ndarray) -> np.ndarray:
         fill = fill_per_channel(self.fill, pixels.shape[2])
         if self.backend == "pil":
-            return warp_like_pillow(pixels, self.matrix, self.size, self.interpolation, fill)
+            return self._like_pillow(pixels, tuple(min(max(round(v), 0), 255) for v in fill))
         matrix = np.array(_with_origin_at(0.5, self.matrix)).reshape(2, 3)
         flags = INTERPOLATIONS["cv2"][self.interpolation] | cv2.WARP_INVERSE_MAP
         return with_channel_axis(
             cv2.warpAffine(pixels, matrix, self.size, flags=flags, borderValue=fill)
         )
+
+    def _like_pillow(self, pixels: np.ndarray, fill: tuple[int, ...]) -> np.ndarray:
+        if pillow_warp.can_warp(pixels, self.matrix, self.size):
+            return pillow_warp.warp(pixels, self.matrix, self.size, self.interpolation, fill)
+        method = PIL.Image.Resampling[self.interpolation.upper()]
+        image = to_pillow(pixels).transform(
+            self.size, PIL.Image.Transform.AFFINE, self.matrix, method, fillcolor=fill
+        )
+        return with_channel_axis(np.asarray(image))
 
     def size_after(self, size: Size) -> Size:
         return self.size
@@ -70,10 +81,11 @@ class Affine(Step):
         return box if box.width and box.height else Box(0, 0, 1, 1)
 
 
-def fill_per_channel(fill: Fill, channels: int) -> tuple[float, ...]:
+def fill_per_channel(fill: float | Fill, channels: int) -> tuple[float, ...]:
     """A grey image takes the first value of a colour, and alpha is opaque unless it is given."""
-    if not isinstance(fill, tuple):
-        return (fill,) * channels
+    fill = fill if isinstance(fill, tuple) else (fill,)
+    if len(fill) == 1:
+        return fill * channels
     if len(fill) < min(channels, 3):
         raise DataError(f"cannot fill {channels} channels with {fill}")
     return (*fill, 255)[:channels]

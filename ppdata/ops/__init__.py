@@ -2,6 +2,7 @@
 
 from ppdata.ops import (
     blur,
+    color,
     composition,
     decoding,
     erasing,
@@ -9,11 +10,14 @@ from ppdata.ops import (
     mixing,
     normalize,
     padding,
+    policies,
+    rotation,
     vision,
 )
 
 __all__ = [
     "blur",
+    "color",
     "composition",
     "decoding",
     "erasing",
@@ -21,5 +25,7 @@ __all__ = [
     "mixing",
     "normalize",
     "padding",
+    "policies",
+    "rotation",
     "vision",
 ]
