@@ -20,7 +20,6 @@ RECORD_OVERHEAD = 128
 
 # Stamp, source width and height, reducible, steps (-1 for an index), the array's first two axes.
 _HEADER = struct.Struct("=qii?xxxiqq24x")
-_SMALLEST_INDEX = 4096
 _MEMORY_CHECK_BYTES = 16 << 20
 
 
@@ -97,7 +96,9 @@ class Cache:
         axes = array.shape[:2] if is_pixels else (len(array), 0)
         steps = record.steps if is_pixels else -1
         header = _HEADER.pack(stamp, *record.source_size, record.reducible, steps, *axes)
-        self.arena.append(self._entry(number, reduction), header, array, is_pixels)
+        kept = self.arena.append(self._entry(number, reduction), header, array, is_pixels)
+        if not kept and not is_pixels:  # Or indexes that cannot be kept are built in every epoch.
+            self.arena.stop_growing()
         self._bytes_since_check += array.nbytes
         if self._bytes_since_check > _MEMORY_CHECK_BYTES:
             self._bytes_since_check = 0
@@ -110,7 +111,7 @@ class Cache:
         return taken + nbytes + RECORD_OVERHEAD <= arena.limit
 
     def has_room_for_index(self) -> bool:
-        return self.arena.used + _SMALLEST_INDEX <= self.arena.limit
+        return self.arena.used < self.arena.limit
 
     def count_hit(self, index: bool = False) -> None:
         if index:
