@@ -69,18 +69,18 @@ class Piecewise(Schedule):
 
     @model_validator(mode="after")
     def _check_steps(self) -> "Piecewise":
-        if len(self.values) != len(self.decay_epochs) + 1:
+        starts = [0, *self.decay_epochs]
+        if self.learning_rate:
+            steps = zip(starts, self.values, strict=False)
+            if not all(math.isclose(self._decayed(start, 0), value) for start, value in steps):
+                logger.warning(
+                    "Optimizer.lr: as in PaddleClas, Piecewise divides 'learning_rate' by ten "
+                    "every 30 epochs; set it to None to follow 'decay_epochs' and 'values'"
+                )
+        elif len(self.values) != len(starts):
             raise ValueError("'values' needs one entry more than 'decay_epochs'")
-        if self.decay_epochs != sorted(self.decay_epochs):
+        elif starts != sorted(starts):
             raise ValueError("'decay_epochs' must ascend")
-        if self.learning_rate and not all(
-            math.isclose(self._decayed(start, 0), value)
-            for start, value in zip([0, *self.decay_epochs], self.values, strict=True)
-        ):
-            logger.warning(
-                "Optimizer.lr: as in PaddleClas, 'learning_rate' makes Piecewise divide it by ten "
-                "every 30 epochs; set it to None to follow 'decay_epochs' and 'values'"
-            )
         return self
 
     def _decayed(self, elapsed: float, epochs: int) -> float:
