@@ -1,5 +1,4 @@
 import importlib
-import os
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +33,7 @@ DataLoader:
 
 
 @pytest.fixture(scope="session")
-def photos(tmp_path_factory):
+def class_folders(tmp_path_factory):
     """Noise with a faint tint for each class: 24 images to train on and 9 to evaluate."""
     root = tmp_path_factory.mktemp("photos")
     rng = np.random.default_rng(0)
@@ -55,11 +54,11 @@ def small_models(monkeypatch):
 
 
 @pytest.fixture
-def config_file(photos, tmp_path):
+def config_file(class_folders, tmp_path):
     config = yaml.safe_load(CONFIG)
     config["Global"]["output_dir"] = str(tmp_path / "out")
     for mode, split in {"Train": "train", "Eval": "validation"}.items():
-        config["DataLoader"][mode]["dataset"]["image_root"] = str(photos / split)
+        config["DataLoader"][mode]["dataset"]["image_root"] = str(class_folders / split)
     path = tmp_path / "config.yaml"
     path.write_text(yaml.safe_dump(config))
     return path
@@ -73,10 +72,3 @@ def run(config_file, small_models, tmp_path):
         return train(load_config(config_file, [f"Global.output_dir={tmp_path / out}", *overrides]))
 
     return run
-
-
-@pytest.fixture(scope="session")
-def paddleclas_root():
-    if not os.environ.get("PADDLECLAS_ROOT"):
-        pytest.skip("PADDLECLAS_ROOT is not set")
-    return Path(os.environ["PADDLECLAS_ROOT"]).resolve()

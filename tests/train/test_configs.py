@@ -18,12 +18,12 @@ def test_the_quickstart_learns_the_demo_set(tmp_path, monkeypatch):
 
 
 def test_the_photos_config_sizes_its_head_by_the_folders(
-    photos, small_models, tmp_path, monkeypatch
+    class_folders, small_models, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     overrides = [
-        f"DataLoader.Train.dataset.image_root={photos}/train",
-        f"DataLoader.Eval.dataset.image_root={photos}/validation",
+        f"DataLoader.Train.dataset.image_root={class_folders}/train",
+        f"DataLoader.Eval.dataset.image_root={class_folders}/validation",
         "DataLoader.Train.sampler.batch_size=8",
         "Arch.name=Tiny",
     ]
@@ -32,13 +32,13 @@ def test_the_photos_config_sizes_its_head_by_the_folders(
 
 
 def test_resnet50_of_paddleclas_runs_with_paths_device_epochs_and_pretrained_overridden(
-    paddleclas_root, photos, tmp_path, monkeypatch
+    paddleclas, class_folders, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     Path("list.txt").write_text("train/red/0.png 0\ntrain/blue/0.png 999\n")
     overrides = ["Global.device=cpu", "Global.epochs=1", "Arch.pretrained=False"]
     for mode in ("Train", "Eval"):
-        overrides.append(f"DataLoader.{mode}.dataset.image_root={photos}")
+        overrides.append(f"DataLoader.{mode}.dataset.image_root={class_folders}")
         overrides.append(f"DataLoader.{mode}.dataset.cls_label_path=list.txt")
-    config = load_config(paddleclas_root / "ppcls/configs/ImageNet/ResNet/ResNet50.yaml", overrides)
+    config = load_config(paddleclas / "ppcls/configs/ImageNet/ResNet/ResNet50.yaml", overrides)
     assert set(train(config)) == {"CELoss", "loss", "top1", "top5"}

@@ -63,11 +63,11 @@ def test_piecewise_warns_when_learning_rate_displaces_its_lists(caplog):
     assert "every 30 epochs" in caplog.text
 
 
-def test_rates_equal_those_of_paddleclas_at_every_step(paddleclas_root):
+def test_rates_equal_those_of_paddleclas_at_every_step(paddleclas):
     variants = [{}, WARMUP, WARMUP | {"by_epoch": True}, {"warmup_epoch": 99}]
     bases = [COSINE, COSINE | {"eta_min": 0.01}, PIECEWISE, PIECEWISE | {"learning_rate": 0.8}]
     sections = [base | variant for base in bases for variant in variants]
     command = [sys.executable, "-B", "-c", RATES_OF_PADDLECLAS, json.dumps(sections)]
-    output = subprocess.check_output(command, cwd=paddleclas_root, text=True)
+    output = subprocess.check_output(command, cwd=paddleclas, text=True)
     for section, expected in zip(sections, json.loads(output.splitlines()[-1]), strict=True):
         assert rates(section) == pytest.approx(expected), section

@@ -27,13 +27,13 @@ def loss_scaling_on_cpu(monkeypatch):
     monkeypatch.setattr(precision, "_has_accelerator", lambda: True)
 
 
-def test_evaluation_is_that_of_the_saved_weights(run, photos, small_models, tmp_path):
+def test_evaluation_is_that_of_the_saved_weights(run, class_folders, small_models, tmp_path):
     results = run()
 
     model = small_models.Tiny(3)
     model.set_state_dict(paddle.load(str(tmp_path / "out/latest.pdparams")))
     model.eval()
-    pixels = np.stack([Image.open(path) for path in sorted(photos.glob("validation/*/*"))])
+    pixels = np.stack([Image.open(path) for path in sorted(class_folders.glob("validation/*/*"))])
     images = (pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     logits = model(paddle.to_tensor(images.transpose(0, 3, 1, 2), "float32"))
     labels = paddle.to_tensor(np.repeat([0, 1, 2], 3)[:, None])
@@ -155,8 +155,8 @@ def test_diverged_weights_are_not_saved(run, tmp_path):
     assert not (tmp_path / "out/latest.ckpt").exists()
 
 
-def test_train_and_validation_folders_must_agree(run, photos, tmp_path):
-    shutil.copytree(photos / "validation", tmp_path / "fewer", ignore=lambda *_: ["green"])
+def test_train_and_validation_folders_must_agree(run, class_folders, tmp_path):
+    shutil.copytree(class_folders / "validation", tmp_path / "fewer", ignore=lambda *_: ["green"])
     with pytest.raises(DataError, match=r"only in Train: \['green'\]"):
         run(f"DataLoader.Eval.dataset.image_root={tmp_path}/fewer")
 
