@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ppdata.config import plain_copy, subsection
+from ppdata.dali import choose_executor
 from ppdata.datasets.base import as_dataset
 from ppdata.errors import ConfigError, DataError, config_path, unknown_name
 from ppdata.loader.loader import Loader
@@ -56,8 +57,6 @@ def build_dataloader(
             dataset = DATASETS.build(dataset_section)
         _check_dataset(dataset, settings, class_num if mode in _MODES_WITH_CLASSES else None)
         sampler = _build_sampler(subsection(section, "sampler"), dataset, config.get("epochs"))
-    if use_dali:
-        logger.warning("use_dali: running the native path, since there is no DALI executor")
     return Loader(
         dataset,
         sampler,
@@ -66,6 +65,7 @@ def build_dataloader(
         batch_ops=batch_ops,
         replace_bad_samples=mode == "Train",
         seed=seed,
+        choose_executor=choose_executor if use_dali else None,
     )
 
 

@@ -42,6 +42,7 @@ class Tally:
     seconds: float = 0
     pixel_hits: int = 0
     index_hits: int = 0
+    redone_batches: int = 0
     bad_samples: dict[str, str] = field(default_factory=dict)
     """For each file that was replaced, what is wrong with it."""
 

@@ -26,6 +26,9 @@ from ppdata.samplers.base import IndexBatch, as_sampler
 
 logger = logging.getLogger("ppdata")
 
+ChooseExecutor = Callable[[Recipe, LoaderSettings, Handover], Executor | None]
+"""Gives an executor to use instead of the native ones, if it has one for the recipe."""
+
 
 @dataclass
 class Stats:
@@ -38,6 +41,8 @@ class Stats:
     pixel_hits: int = 0
     index_hits: int = 0
     cache_bytes: int = 0
+    redone_batches: int = 0
+    """Batches that DALI could not make, and the native path did."""
     bad_files: dict[str, str] = field(default_factory=dict)
     """For each file that was replaced, what is wrong with it."""
 
@@ -59,6 +64,7 @@ class Loader:
         batch_ops: BatchOp | None = None,
         replace_bad_samples: bool = False,
         seed: int | None = None,
+        choose_executor: ChooseExecutor | None = None,
     ) -> None:
         self.dataset = dataset
         self.batch_sampler = as_sampler(batch_sampler, dataset)
@@ -74,7 +80,8 @@ class Loader:
         )
         self._handover = Handover(device)
         self._cache = LoaderCache(self._recipe.dataset, settings)
-        self._executor: Executor = (
+        chosen = choose_executor and choose_executor(self._recipe, settings, self._handover)
+        self._executor: Executor = chosen or (
             PoolExecutor(self._recipe, self._cache.open, settings)
             if settings.num_workers
             else InlineExecutor(self._recipe, self._cache.open)
@@ -216,6 +223,7 @@ class Loader:
         stats.samples += tally.samples
         stats.pixel_hits += tally.pixel_hits
         stats.index_hits += tally.index_hits
+        stats.redone_batches += tally.redone_batches
         stats.cache_bytes = self._cache.used_bytes
         self._place = Place(job.epoch, job.batch.end, job.batch.checksum, job.is_last)
         return data

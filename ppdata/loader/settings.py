@@ -30,3 +30,5 @@ class LoaderSettings(Checked):
         Literal["auto", "index", "none"], IgnoringCase, BeforeValidator(_cache_mode)
     ] = "auto"
     cache_size: ByteSize | None = None
+    dali_device: Annotated[Literal["gpu", "cpu"], IgnoringCase] = "gpu"
+    """Under `use_dali`, `cpu` runs the same graph on DALI's CPU operators."""
