@@ -5,8 +5,10 @@ from ppdata.extras import explain_missing_extra
 with explain_missing_extra():
     from ppdata.build.paddleclas import build_dataloader
     from ppdata.config import load_config
-    from ppdata.datasets.folders import ImageFolderDataset
+    from ppdata.datasets.common import CommonDataset
+    from ppdata.datasets.folders import ImageFolderDataset, get_image_list
     from ppdata.datasets.lists import ImageNetDataset
+    from ppdata.datasets.seeding import worker_init_fn
     from ppdata.errors import (
         BadSampleError,
         ConfigError,
@@ -28,6 +30,7 @@ __all__ = [
     "BadSampleError",
     "BatchOp",
     "Box",
+    "CommonDataset",
     "ConfigError",
     "Context",
     "DataError",
@@ -42,10 +45,12 @@ __all__ = [
     "WorkerError",
     "build_dataloader",
     "create_operators",
+    "get_image_list",
     "load_config",
     "register_batch_op",
     "register_dataset",
     "register_op",
     "register_sampler",
     "transform",
+    "worker_init_fn",
 ]

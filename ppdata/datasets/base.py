@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ppdata.datasets.files import FileList
 from ppdata.errors import DataError
+from ppdata.geometry import Size
 from ppdata.image.lazy import Image
+from ppdata.ops.base import UserOp
 from ppdata.ops.chain import Chain
 from ppdata.ops.context import Context, context_alone
 from ppdata.registry import is_builtin
@@ -34,7 +36,10 @@ class Dataset:
         raise NotImplementedError
 
     def __getitem__(self, index: int) -> Any:
-        return _render(self.item(range(len(self))[operator.index(index)], context_alone()))
+        return self._alone(index)
+
+    def _alone(self, index: int, size: Size | None = None) -> Any:
+        return _render(self.item(range(len(self))[operator.index(index)], context_alone(size)))
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))
@@ -82,11 +87,16 @@ class Dataset:
     def fingerprint(self) -> str:
         """Differs between data sets with other samples. Moving the root folder keeps it."""
         digest = hashlib.sha256(b"%d" % len(self))
-        for files in self.file_lists():
-            digest.update(files.packed_names)
+        for content in self._identifying_bytes():
+            digest.update(content)
         if (labels := self.class_labels()) is not None:
             digest.update(np.ascontiguousarray(labels, "<i8").data)
         return digest.hexdigest()[:32]
+
+    def _identifying_bytes(self) -> list[Any]:
+        if parts := self.parts():
+            return [part.fingerprint().encode() for part in parts]
+        return [files.packed_names for files in self.file_lists()]
 
     def check_labels(self, class_num: int) -> None:
         for part in self.parts():
@@ -104,6 +114,40 @@ class Dataset:
     def locate(self, index: int) -> str:
         """Like `describe`, with the place where the sample is listed. It may be slow."""
         return self.describe(index)
+
+
+def is_overridden(dataset: Any, method: str) -> bool:
+    return not getattr(type(dataset), method).__module__.startswith("ppdata.")
+
+
+class OpList:
+    """An attribute that shows a chain's ops as a tuple. Assigning an op list replaces the chain."""
+
+    def __init__(self, chain_name: str, key: str) -> None:
+        self._chain_name, self._key = chain_name, key
+
+    def __get__(self, dataset: Any, owner: type | None = None) -> Any:
+        if dataset is None:
+            return self
+        ops = getattr(dataset, self._chain_name).ops
+        return tuple(op.wrapped if isinstance(op, UserOp) else op for op in ops)
+
+    def __set__(self, dataset: Any, entries: Any) -> None:
+        setattr(dataset, self._chain_name, Chain(entries, self._key))
+
+
+class Rows(Sequence[Any]):
+    """A read-only list whose rows are made on demand."""
+
+    def __init__(self, count: int, row: Callable[[int], Any]) -> None:
+        self._numbers, self._row = range(count), row
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        numbers = self._numbers[index]
+        return list(map(self._row, numbers)) if isinstance(index, slice) else self._row(numbers)
 
 
 def _render(item: Any) -> Any:
@@ -124,16 +168,22 @@ class UserDataset(Dataset):
     def item(self, index: int, context: Context) -> Any:
         if not self._keeps_getitem():
             context.before_user_code()
-            return self.wrapped[index]
-        if not type(self.wrapped).item.__module__.startswith("ppdata."):
+            return self.wrapped[(*context.size, index) if context.size else index]
+        if is_overridden(self.wrapped, "item"):
             context.before_user_code()
         return self.wrapped.item(index, context)
 
     def _keeps_getitem(self) -> bool:
         """Whether `item` gives the same as `__getitem__`, which it does faster."""
-        return isinstance(self.wrapped, Dataset) and (
-            type(self.wrapped).__getitem__.__module__.startswith("ppdata.")
-        )
+        return isinstance(self.wrapped, Dataset) and not is_overridden(self.wrapped, "__getitem__")
+
+    def check_labels(self, class_num: int) -> None:
+        if self._keeps_getitem():  # Otherwise `labels` need not be what the items hold.
+            self.wrapped.check_labels(class_num)
+
+    def fingerprint(self) -> str:
+        is_ours = isinstance(self.wrapped, Dataset)
+        return self.wrapped.fingerprint() if is_ours else super().fingerprint()
 
     def parts(self) -> Sequence[Dataset]:
         return [self.wrapped] if isinstance(self.wrapped, Dataset) else []
@@ -149,6 +199,15 @@ class UserDataset(Dataset):
 
     def class_labels(self) -> np.ndarray | None:
         return self.wrapped.class_labels() if isinstance(self.wrapped, Dataset) else None
+
+
+def as_classes(labels: Any, count: int) -> np.ndarray | None:
+    """The labels as an array, if they are one integer for each of `count` samples."""
+    try:
+        labels = np.asarray(labels)
+    except ValueError:  # Rows of different lengths.
+        return None
+    return labels if labels.shape == (count,) and labels.dtype.kind in "iu" else None
 
 
 def as_dataset(dataset: Any) -> Dataset:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ IMAGE_SUFFIXES = tuple(
 )
 
 _NAMES_SHOWN = 3
+_NAMES_PER_BLOCK = 4096
 
 
 def require_folder(path: str, setting: str) -> None:
@@ -33,11 +35,25 @@ class FileList(Sequence[str]):
     def __init__(self, root: str, names: Iterable[str]) -> None:
         # Absolute, so that a later change of directory does not lose the files.
         self.root = os.path.join(os.path.abspath(root), "")
-        packed, self._starts = bytearray(), array("q", [0])
-        for name in names:
-            packed += f"{name}\0".encode("utf-8", "surrogateescape")
-            self._starts.append(len(packed))
-        self._packed = packed
+        self._packed, self._starts = bytearray(), array("q", [0])
+        names = iter(names)
+        while block := list(islice(names, _NAMES_PER_BLOCK)):
+            packed = "\0".join([*block, ""]).encode("utf-8", "surrogateescape")
+            ends = np.flatnonzero(np.frombuffer(packed, np.uint8) == 0).astype(np.int64)
+            if len(ends) != len(block) or not all(block):
+                raise DataError(f"a file name under {self.root} is empty or holds a null character")
+            self._starts.frombytes((ends + len(self._packed) + 1).tobytes())
+            self._packed += packed
+
+    @classmethod
+    def of(cls, paths: Iterable[str | os.PathLike[str]]) -> FileList:
+        """Pack whole paths. The root is the folder that they share."""
+        texts = list(map(os.fspath, paths))
+        shared = os.path.commonprefix(texts)
+        root = shared[: max(shared.rfind("/"), shared.rfind(os.sep)) + 1]
+        if root and any(text.startswith("/", len(root)) for text in texts):  # As in `a//b.jpg`.
+            root = ""
+        return cls(root, (text[len(root) :] for text in texts))
 
     @property
     def packed_names(self) -> memoryview:
@@ -54,6 +70,21 @@ class FileList(Sequence[str]):
             self.root + name if os.sep == "/" and name[0] != "/" else os.path.join(self.root, name)
         )
 
+    def __eq__(self, other: object) -> bool:
+        """Equal to a list of the same paths."""
+        return isinstance(other, list | FileList) and list(self) == list(other)
+
+    def __hash__(self) -> int:
+        return len(self)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} files under {self.root}>"
+
+    def names(self) -> Iterator[str]:
+        for first in range(0, len(self), _NAMES_PER_BLOCK):
+            start, end = self._starts[first], self._starts[min(first + _NAMES_PER_BLOCK, len(self))]
+            yield from self._packed[start : end - 1].decode("utf-8", "surrogateescape").split("\0")
+
     def name(self, index: int) -> str:
         packed = self._packed[self._starts[index] : self._starts[index + 1] - 1]
         return packed.decode("utf-8", "surrogateescape")
@@ -68,7 +99,7 @@ class FileList(Sequence[str]):
         present = array("q")
         wanted = array("q")
         # Hashes, because a set of a million paths would take more memory than all the rest.
-        for name in map(self.name, range(len(self))):
+        for name in self.names():
             wanted.append(hash(name))
             folder = name[: name.rfind("/") + 1]
             if folder not in folders:
@@ -85,7 +116,7 @@ class FileList(Sequence[str]):
         listed.sort()
         unlisted = np.flatnonzero(listed.take(listed.searchsorted(hashes), mode="clip") != hashes)
         # The file system may ignore case, or let a folder be entered but not listed.
-        return [index for index in unlisted.tolist() if not os.path.isfile(self[index])]
+        return [index for index in map(int, unlisted) if not os.path.isfile(self[index])]
 
     def check_exist(self) -> None:
         missing = self.missing()

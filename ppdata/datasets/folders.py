@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from ppdata.datasets.common import CommonDataset
 from ppdata.datasets.files import IMAGE_SUFFIXES, FileList, require_folder
-from ppdata.datasets.labelled import LabelledFiles
+from ppdata.datasets.lines import name_alone
+from ppdata.datasets.listfile import ListFile
 from ppdata.errors import DataError
-from ppdata.ops.chain import Chain
 from ppdata.params import PathName, checked
 from ppdata.registry import register_dataset
 
 
-def _visible_entries(folder: str) -> list[os.DirEntry[str]]:
+def visible_entries(folder: str) -> list[os.DirEntry[str]]:
     """Sorted, and without what tools leave behind, such as `._a.jpg` and `.ipynb_checkpoints`."""
     with os.scandir(folder) as entries:
         visible = (e for e in entries if not e.name.startswith(".") and e.name != "__MACOSX")
@@ -26,7 +27,7 @@ def find_images(root: str, folder: str = "", above: frozenset[str] = frozenset()
     path = os.path.realpath(os.path.join(root, folder))
     if path in above:  # A link back to a parent.
         return
-    for entry in _visible_entries(path):
+    for entry in visible_entries(path):
         name = f"{folder}/{entry.name}" if folder else entry.name
         if entry.is_dir():
             yield from find_images(root, name, above | {path})
@@ -35,7 +36,7 @@ def find_images(root: str, folder: str = "", above: frozenset[str] = frozenset()
 
 
 @register_dataset
-class ImageFolderDataset(LabelledFiles):
+class ImageFolderDataset(CommonDataset):
     """One folder for each class. The sorted folder names are `classes`, numbered from 0.
 
     An empty folder keeps its number, so it can stand for a class that this split lacks.
@@ -43,19 +44,36 @@ class ImageFolderDataset(LabelledFiles):
 
     @checked
     def __init__(self, image_root: PathName, transform_ops: Any = None) -> None:
-        chain = Chain(transform_ops)
-        require_folder(image_root, "image_root")
-        self.classes = tuple(e.name for e in _visible_entries(image_root or ".") if e.is_dir())
+        super().__init__(image_root, "", transform_ops)
+
+    def _load_anno(self) -> None:
+        root = self._img_root
+        require_folder(root, "image_root")
+        self.classes = tuple(e.name for e in visible_entries(root or ".") if e.is_dir())
         counts = [0] * len(self.classes)
 
         def names() -> Iterator[str]:
-            above = frozenset([os.path.realpath(image_root)])
+            above = frozenset([os.path.realpath(root)])
             for label, folder in enumerate(self.classes):
-                for name in find_images(image_root, folder, above):
+                for name in find_images(root, folder, above):
                     counts[label] += 1
                     yield name
 
-        images = FileList(image_root, names())
+        images = FileList(root, names())
         if not images:
             raise DataError(f"no images in {images.root}; expected <class name>/<image> under it")
-        super().__init__(images, np.repeat(np.arange(len(counts), dtype=np.int64), counts), chain)
+        self._keep(images, labels=np.repeat(np.arange(len(counts), dtype=np.int64), counts))
+
+
+@checked
+def get_image_list(img_file: PathName, infer_list: PathName | None = None) -> list[str]:
+    """Sorted paths: the image itself, all images under a folder, or those in `infer_list`."""
+    if infer_list is not None:
+        listing = ListFile(infer_list, img_file, name_alone(img_file), label_column=None)
+        return sorted(os.path.join(img_file, row[0]) for _, row in listing.rows())
+    if os.path.isfile(img_file) and img_file.lower().endswith(IMAGE_SUFFIXES):
+        return [img_file]
+    names = list(find_images(img_file)) if os.path.isdir(img_file) else []
+    if not names:
+        raise DataError(f"no images at {os.path.abspath(img_file)}")
+    return sorted(os.path.join(img_file, name) for name in names)

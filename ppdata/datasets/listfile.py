@@ -1,121 +1,118 @@
-"""Reading list files: a file name and a label on each line, however an editor saved them."""
+"""Reading a list file: which lines are samples, and where a wrong one stands."""
 
-import csv
+import os
 import re
+from array import array
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
-from ppdata.datasets.files import IMAGE_SUFFIXES
+import numpy as np
+
+from ppdata.datasets.files import FileList
+from ppdata.datasets.lines import END_OF_NAME, SEPARATORS, split_line
 from ppdata.errors import DataError
 from ppdata.text import read_lines
 
 MAX_LIST_BYTES = 8 << 30
 
-_Row = TypeVar("_Row")
-
-_SUFFIX = "|".join(re.escape(suffix) for suffix in IMAGE_SUFFIXES)
-_END_OF_NAME = re.compile(rf"(?:{_SUFFIX})[\"']?(?=[\s,;|]|$)", re.IGNORECASE)
-_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:\.0*)?")
-_SEPARATORS = ",;|"
-_LABEL_TITLES = {"label", "labels", "class", "class_id", "target", "category"}
+_LABEL_TITLES = {"label", "labels", "class", "class_id", "target", "category", "标签", "类别"}
 _MAX_HEADER_LINES = 3
 
 
-def read_rows(path: str, parse: Callable[[str], _Row]) -> Iterator[tuple[int, _Row]]:
-    """Parse each line of a list, giving its number too. `parse` raises ValueError to refuse one.
+@dataclass(frozen=True)
+class ListFile:
+    """`parse` gives a tuple that starts with a file name under `root`, or None to skip the line.
 
-    Blank lines, `#` comments and header lines, which name no image and hold no number, are skipped.
+    Blank lines, `#` comments and a header, which names no image, are skipped too.
     """
-    found, headers = False, 0
-    for number, line in read_lines(path, MAX_LIST_BYTES):
+
+    path: str
+    root: str
+    parse: Callable[[str], Any]
+    label_column: int | None = 1
+    """Where `parse` looks for the label. A header that has it elsewhere is an error."""
+
+    def rows(self) -> Iterator[tuple[int, Any]]:
+        """Each sample's line number and row."""
+        parse, found = self.parse, False
+        headers: list[tuple[int, str]] = []
+        for number, line in read_lines(self.path, MAX_LIST_BYTES, self._names_a_file):
+            if line[0] == "#" and self._is_comment(line):
+                continue
+            try:
+                row = parse(line)
+            except ValueError as error:
+                if not line.strip(f'{SEPARATORS}" \t'):  # A spreadsheet's empty row.
+                    continue
+                if found or len(headers) == _MAX_HEADER_LINES or not self._is_header(line):
+                    raise self._error(number, f"{error}; got {line!r:.200}") from None
+                headers.append((number, line))
+                continue
+            if row is not None:
+                if headers and not found:
+                    self._check_column_order(*headers[-1], first_sample=line)
+                found = True
+                yield number, row
+        if not found:
+            hint = f"; line {headers[0][0]} is {headers[0][1]!r:.200}" if headers else ""
+            raise DataError(f"{self.path} lists no samples{hint}")
+
+    def table(self, typecode: str = "q") -> tuple[FileList, np.ndarray]:
+        """The files, and a row of numbers for each."""
+        numbers, width = array(typecode), -1
+
+        def names() -> Iterator[str]:
+            nonlocal width
+            for line, (name, values) in self.rows():
+                if len(values) != width:
+                    if width >= 0:
+                        problem = f"{len(values)} after the name, and {width} on earlier lines"
+                        raise self._error(line, f"the count of numbers is {problem}")
+                    width = len(values)
+                numbers.extend(values)
+                yield name
+
+        files = FileList(self.root, names())
+        return files, np.frombuffer(numbers, typecode).reshape(len(files), width)
+
+    def locate(self, index: int, path: str) -> str:
+        """Where the sample with this path is listed, unless the list has changed."""
+        for number, row in islice(self.rows(), index, index + 1):
+            if path.endswith(row[0]):
+                return f"{row[0]} ({self.path}, line {number})"
+        return path
+
+    def _error(self, number: int, problem: str) -> DataError:
+        return DataError(f"{self.path}, line {number}: {problem}")
+
+    def _names_a_file(self, line: str) -> bool:
         try:
-            if line[0] == "#" and (line[1:2] in "# \t" or not _END_OF_NAME.search(line)):
-                continue
-            row = parse(line)
-        except ValueError as error:
-            if not line.strip(f'{_SEPARATORS}" \t'):  # A spreadsheet's empty row.
-                continue
-            if found or headers == _MAX_HEADER_LINES or not _is_header(line):
-                raise DataError(f"{path}, line {number}: {error}; got {line!r:.200}") from None
-            headers += 1
-            _check_column_order(line, f"{path}, line {number}")
-        else:
-            found = True
-            yield number, row
-    if not found:
-        raise DataError(f"{path} lists no samples")
+            row = self.parse(line)
+        except ValueError:
+            return False
+        return row is not None and os.path.isfile(os.path.join(self.root, row[0]))
 
+    def _is_comment(self, line: str) -> bool:
+        looks_so = line[1:2] in "# \t" or not END_OF_NAME.search(line)
+        return looks_so and not self._names_a_file(line)
 
-def _is_header(line: str) -> bool:
-    return not _END_OF_NAME.search(line) and not re.search(r"[/\\]|^\S*\d\S*(?:\s+\S+)?$", line)
+    def _is_header(self, line: str) -> bool:
+        first = re.split(rf"[\s{SEPARATORS}]", line, maxsplit=1)[0].strip("\"'")
+        is_like_a_name = END_OF_NAME.search(line) or re.search(r"[/\\\d]", first)
+        return not is_like_a_name and not os.path.isfile(os.path.join(self.root, first))
 
-
-def _check_column_order(header: str, place: str) -> None:
-    """Only the second column is read as the label, so a header that says otherwise is an error."""
-    has_separator = re.search(f"[{_SEPARATORS}\t]", header)
-    titles = re.split(f"[{_SEPARATORS}\t]" if has_separator else " +", header.lower())
-    columns = [i for i, title in enumerate(titles) if title.strip("\"' ") in _LABEL_TITLES]
-    if has_separator and columns and 1 not in columns:
-        raise DataError(f"{place}: the label must be the second column, after the file name")
-
-
-def split_line(line: str, delimiter: str | None = None) -> tuple[str, list[str]]:
-    """A line's file name, with forward slashes, and the fields after it."""
-    if delimiter and delimiter != " " and delimiter in line and line[0] != '"':
-        name, *fields = (field.strip() for field in line.split(delimiter))
-        fields = [field for field in fields if field] if delimiter.isspace() else fields
-    else:
-        name, rest = _cut_name(line)
-        rest = rest.strip()
-        if rest[:1] and rest[0] in _SEPARATORS + (delimiter or "").strip():
-            fields = next(csv.reader([rest[1:]], delimiter=rest[0], skipinitialspace=True), [])
-            fields = [field.strip() for field in fields]
-        else:
-            fields = rest.replace('"', "").split()
-    while fields and not fields[-1]:
-        fields.pop()
-    if not name or "\0" in name:
-        raise ValueError("expected a file name first")
-    return name.replace("\\", "/"), fields
-
-
-def _cut_name(line: str) -> tuple[str, str]:
-    if line[0] in "\"'" and (end := line.find(line[0], 1)) > 0:
-        return line[1:end], line[end + 1 :]
-    # A name may hold spaces and numbers, so its suffix is the surest sign of where it ends.
-    if match := _END_OF_NAME.search(line):
-        return line[: match.end()], line[match.end() :]
-    match = re.search("\t", line) or re.search(rf"[\s{_SEPARATORS}](?=[\s\"]*[+-]?\d+\b)", line)
-    cut = match.start() if match else len(line)
-    return line[:cut].rstrip(), line[cut:]
-
-
-def whole_number(field: str, what: str = "label") -> int:
-    """An integer, also as a spreadsheet may have saved it: `3.0`."""
-    if match := _WHOLE_NUMBER.fullmatch(field):
-        return int(match[1])
-    raise ValueError(f"the {what} {field!r:.50} is not a whole number")
-
-
-def _is_plain(name: str) -> bool:
-    return name.isprintable() and name[-1:].isalnum() and "\\" not in name and "," not in name
-
-
-def name_and_label(line: str, delimiter: str | None = None) -> tuple[str, int]:
-    """Further fields are ignored, unless a list of labels could be meant by them."""
-    name, _, label = line.partition(" ")
-    if label.isdecimal() and len(label) < 19 and not delimiter and _is_plain(name):
-        return name, int(label)  # Nearly every line, so it skips the patterns below.
-    name, fields = split_line(line, delimiter)
-    if not fields:
-        raise ValueError("expected a file name and a label")
-    if (
-        not delimiter
-        and len(fields) > 1
-        and re.search(rf"\d[{_SEPARATORS}]\s*-?\d", line[len(name) :])
-    ):
-        raise ValueError(
-            "several numbers follow the name; use MultiLabelDataset, or set 'delimiter' to take "
-            "the first as the label"
-        )
-    return name, whole_number(fields[0])
+    def _check_column_order(self, number: int, header: str, first_sample: str) -> None:
+        if self.label_column is None:
+            return
+        if re.search(f"[{SEPARATORS}\t]", header):
+            titles = re.split(f"[{SEPARATORS}\t]", header)
+        elif len(titles := header.split()) != 1 + len(split_line(first_sample)[1]):
+            return  # Titles with spaces in them.
+        columns = [
+            i for i, title in enumerate(titles) if title.strip("\"' ").lower() in _LABEL_TITLES
+        ]
+        if columns and self.label_column not in columns:
+            problem = f"the label must be in column {self.label_column + 1}"
+            raise self._error(number, f"{problem}, and the header has it in {columns[0] + 1}")

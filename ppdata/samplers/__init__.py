@@ -1,5 +1,5 @@
 """Samplers. Importing a module registers its names."""
 
-from ppdata.samplers import ordered
+from ppdata.samplers import grouped, mixed, ordered, scales
 
-__all__ = ["ordered"]
+__all__ = ["grouped", "mixed", "ordered", "scales"]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppdata.errors import ConfigError
+from ppdata.errors import ConfigError, DataError
 from ppdata.geometry import Size
 from ppdata.ops.context import Context, Stream, keeping_global_random_state
 from ppdata.ranks import current_ranks
@@ -76,6 +76,11 @@ class Sampler:
         """How many of this rank's rows at `step` are not padding."""
         return self.batch_size
 
+    def _steps_for(self, samples: int, drop_last: bool) -> int:
+        """How many steps the ranks need to share out so many samples."""
+        full, rest = divmod(-(-samples // self.nranks), self.batch_size)
+        return full + (rest > 0 and not drop_last)
+
     def _rows_before(self, epoch_size: int, step: int) -> int:
         """This rank's rows at `step` that lie among the first `epoch_size` of the global order."""
         left = epoch_size - range(len(self))[step] * self.batch_size * self.nranks
@@ -112,9 +117,10 @@ class UserSampler(Sampler):
 
     def __init__(self, wrapped: Any, dataset: Any) -> None:
         self.wrapped = wrapped
+        self._valid_counts: dict[int, int] = {}
         super().__init__(
             dataset,
-            getattr(wrapped, "batch_size", 0),
+            getattr(wrapped, "batch_size", None) or 0,
             getattr(wrapped, "nranks", None),
             getattr(wrapped, "local_rank", None),
         )
@@ -129,6 +135,8 @@ class UserSampler(Sampler):
 
     def valid_count(self, step: int) -> int:
         """As PaddleClas' engine assumes: the rows past the data set's length are padding."""
+        if step in self._valid_counts:  # Its batches need not be of one size.
+            return self._valid_counts[step]
         return self._rows_before(len(self.dataset), step)
 
     def index_batches(self, epoch: int) -> Iterator[IndexBatch]:
@@ -143,9 +151,23 @@ class UserSampler(Sampler):
             if indices is None:
                 return
             position, end = end + self.local_rank * len(indices), end + self.nranks * len(indices)
-            yield IndexBatch(indices, position, end, checksum=0)
+            self._valid_counts[step] = max(0, min(len(indices), len(self.dataset) - position))
+            indices, size = self._split_off_size(indices)
+            yield IndexBatch(indices, position, end, 0, size)
+
+    def _split_off_size(self, indices: list[Any]) -> tuple[list[Any], Size | None]:
+        """A multi-scale sampler gives (width, height, index)."""
+        has_sizes = bool(indices) and isinstance(indices[0], tuple | list)
+        if not (has_sizes and getattr(self.dataset, "takes_sizes", False)):
+            return indices, None
+        size, *others = {Size(int(width), int(height)) for width, height, _ in indices}
+        if others:
+            raise DataError(f"the sampler put both {size} and {others[0]} into one batch")
+        return [int(index) for _, _, index in indices], size
 
     def _start(self, epoch: int) -> Iterator[list[Any]]:
+        if isinstance(self.wrapped, Sampler):
+            self.wrapped.seed = self.seed
         if hasattr(self.wrapped, "set_epoch"):
             self.wrapped.set_epoch(epoch)
         for indices in self.wrapped:

@@ -51,13 +51,12 @@ class DistributedBatchSampler(Sampler):
         return self.num_samples * self.nranks
 
     def __len__(self) -> int:
-        full, rest = divmod(self.num_samples, self.batch_size)
-        return full + (rest > 0 and not self.drop_last)
+        return self._steps_for(self.epoch_size, self.drop_last)
 
     def global_batches(self, epoch: int) -> Iterator[GlobalBatch]:
-        order, length, total = self.order(epoch), self.batch_size * self.nranks, self.total_size
+        order, length = np.resize(self.order(epoch), self.total_size), self.batch_size * self.nranks
         for start in range(0, len(self) * length, length):
-            yield GlobalBatch(order.take(np.arange(start, min(start + length, total)), mode="wrap"))
+            yield GlobalBatch(order[start : start + length])
 
     def valid_count(self, step: int) -> int:
         return self._rows_before(self.epoch_size, step)
@@ -77,3 +76,40 @@ class BatchSampler(DistributedBatchSampler):
         drop_last: bool = False,
     ) -> None:
         super().__init__(dataset, batch_size, shuffle=shuffle, drop_last=drop_last)
+
+
+@register_sampler
+class RASampler(DistributedBatchSampler):
+    """Repeated augmentation: each drawn sample comes `num_repeats` times, on different ranks.
+
+    An epoch is as long as the data set, rounded down to a multiple of 256 if it has that many, so
+    it draws only a part of the samples.
+    """
+
+    @checked
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: PositiveInt,
+        num_replicas: PositiveInt | None = None,
+        rank: int | None = None,
+        shuffle: bool = False,
+        drop_last: bool = False,
+        num_repeats: PositiveInt = 3,
+    ) -> None:
+        super().__init__(dataset, batch_size, num_replicas, rank, shuffle, drop_last)
+        self.num_repeats = num_repeats
+
+    @property
+    def epoch_size(self) -> int:
+        count = len(self.dataset)
+        return max(1, (count // 256 * 256 or count) // self.nranks) * self.nranks
+
+    def order(self, epoch: int) -> np.ndarray:
+        return (
+            super().order(epoch).take(np.arange(self.epoch_size) // self.num_repeats, mode="wrap")
+        )
+
+    def global_batches(self, epoch: int) -> Iterator[GlobalBatch]:
+        for batch in super().global_batches(epoch):
+            yield GlobalBatch(batch.indices.reshape(-1, self.nranks).T.ravel())

@@ -1,0 +1,86 @@
+"""Parsing YOLO's label files and lists of class names."""
+
+import re
+from typing import NamedTuple
+
+from ppdata.datasets.listfile import whole_number
+from ppdata.errors import DataError
+from ppdata.text import read_lines
+
+MAX_LABEL_BYTES = 64 << 20
+MAX_OVERSHOOT = 0.05
+"""How far past 0 or 1 a number may be. Anything further suggests pixels or other columns."""
+
+_HEADER = re.compile(
+    r"(?:class|label|cls)\w*\W+(?:cx|xc|x|x_?cent\w+|cent\w+_?x)\W+(?:cy|yc|y|y_?cent\w+|cent\w+_?y)"
+    r"\W+w(?:idth)?\W+h(?:eight)?",
+    re.IGNORECASE,
+)
+
+
+class YoloObject(NamedTuple):
+    """Coordinates are fractions of the image's width and height, from 0 to 1."""
+
+    label: int
+    box: tuple[float, float, float, float]
+    """Left, top, right and bottom."""
+    polygon: list[float] | None
+
+
+class YoloLabels(NamedTuple):
+    objects: list[YoloObject]
+    problems: list[str]
+    """One for each bad line, with its file and number."""
+
+
+def read_yolo_labels(path: str, class_count: int) -> YoloLabels:
+    """Lines of `class cx cy w h`, or of `class x1 y1 x2 y2 x3 y3 ...` for a polygon."""
+    labels = YoloLabels([], [])
+    for number, line in read_lines(path, MAX_LABEL_BYTES):
+        try:
+            if fields := _fields(line):
+                labels.objects.append(_object(fields, class_count))
+        except ValueError as error:
+            if not _HEADER.fullmatch(line):
+                labels.problems.append(f"{path}, line {number}: {error}; got {line!r:.100}")
+    return labels
+
+
+def _fields(line: str) -> list[str]:
+    line = line.partition("#")[0].strip("\x1a")
+    if "," not in line and ";" not in line:
+        return line.split()
+    # A comma is the decimal mark if no point is, and if other characters part enough fields.
+    fields = line.replace(";", " ").split()
+    if "." not in line and len(fields) >= 5:
+        return [field.strip(",").replace(",", ".") for field in fields]
+    return line.replace(";", " ").replace(",", " ").split()
+
+
+def _object(fields: list[str], class_count: int) -> YoloObject:
+    if len(fields) < 5 or len(fields) % 2 == 0:
+        raise ValueError(
+            f"expected 'class cx cy w h', or a class and 3 or more points, not {len(fields)} fields"
+        )
+    values = list(map(float, fields))
+    label = int(values[0]) if values[0].is_integer() else whole_number(fields[0], "class")
+    if not 0 <= label < class_count:
+        raise ValueError(f"class {label} is outside 0 to {class_count - 1}")
+    del values[0]
+    if not all(-MAX_OVERSHOOT <= value <= 1 + MAX_OVERSHOOT for value in values):
+        raise ValueError("coordinates must be fractions of the image's size, from 0 to 1")
+    if len(values) > 4:
+        points = _clipped(values)
+        xs, ys = points[::2], points[1::2]
+        return YoloObject(label, (min(xs), min(ys), max(xs), max(ys)), points)
+    x, y, width, height = values
+    if width < 0 or height < 0:
+        raise ValueError("the width or height is negative")
+    left, top, right, bottom = _clipped(
+        [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+    )
+    return YoloObject(label, (left, top, right, bottom), None)
+
+
+def _clipped(values: list[float]) -> list[float]:
+    return [0.0 if value < 0 else 1.0 if value > 1 else value for value in values]
