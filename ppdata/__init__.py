@@ -25,6 +25,7 @@ with explain_missing_extra():
     from ppdata.ops.context import Context
     from ppdata.registry import register_batch_op, register_dataset, register_op, register_sampler
     from ppdata.sample import Sample
+    from ppdata.train import register_model
 
 __all__ = [
     "BadSampleError",
@@ -49,6 +50,7 @@ __all__ = [
     "load_config",
     "register_batch_op",
     "register_dataset",
+    "register_model",
     "register_op",
     "register_sampler",
     "transform",
