@@ -114,6 +114,15 @@ def _weights(t: f32, cubic: bool) -> tuple[f32, f32, f32, f32]:
     return -bend * u, u + bend * u, t + bend * t, -bend * t
 
 
+@register_jitable
+def _first_past(edge: int, row_term: float, offset: float, count: int) -> int:
+    """The first of `count` pixels to be at or past `edge`. Pillow's order of sums decides a tie."""
+    x = math.floor(edge - row_term - offset) - 1
+    while x + 0.5 + row_term + offset < edge:
+        x += 1
+    return min(max(x, 0), count)
+
+
 @kernel((_ROWS, types.float64, types.float64, types.boolean, _COLOR, _NEW_ROWS))
 def _slide(
     padded: np.ndarray,
@@ -129,8 +138,8 @@ def _slide(
         shift = shear * (y + 0.5) + offset
         whole = math.floor(shift)
         w0, w1, w2, w3 = _weights(f32(shift - whole), cubic)
-        start = min(max(math.ceil(-0.5 - shift), 0), count)
-        stop = min(max(math.ceil(width - 0.5 - shift), 0), count)
+        start = _first_past(0, shear * (y + 0.5), offset, count)
+        stop = _first_past(width, shear * (y + 0.5), offset, count)
         for i in range(3 * start, 3 * stop, _LANES):
             left = i + 3 * (whole + _BORDER - 1)
             values = (

@@ -91,6 +91,13 @@ def test_warp_is_within_one_level_of_pillow_up_to_the_border(
     assert np.abs(actual - expected.astype(int)).max() <= (interpolation != "nearest")
 
 
+@pytest.mark.parametrize("matrix", [(1, 0.36, 6.24, 0, 1, 0), (1, 0, 0, 0.4, 1, -26.1)])
+def test_a_point_on_the_very_edge_is_filled_as_in_pillow(matrix):
+    size = Size(75, 73)
+    actual = Affine(matrix, size, "bicubic", FILL, "pil").run(noise(size))
+    assert np.abs(actual.astype(int) - pillow_warp(noise(size), matrix, size, "bicubic")).max() <= 1
+
+
 @pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
 @pytest.mark.parametrize("matrix", [rotation(27, (32, 32)), (1, 0.271, 0, 0, 1, 0)])
 def test_warps_have_no_bias_and_keep_flat_areas_flat(interpolation, matrix):
