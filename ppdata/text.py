@@ -17,6 +17,7 @@ _NARROW_ENCODINGS = ["utf_8", "gb18030", "cp1252"]
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _BLOCK_LENGTH = 1 << 16
 _LINES_CONFIRMED = 20
+_CHARACTER_PARTS = bytes(range(0x30, 0x100))
 
 FilePath = str | os.PathLike[str]
 Confirm = Callable[[str], bool]
@@ -25,7 +26,7 @@ Confirm = Callable[[str], bool]
 def read_text(path: FilePath, max_bytes: int) -> str:
     """The text of a file in any usual encoding, without its byte-order mark."""
     with _open_text(path, max_bytes, None) as file:
-        return file.read(max_bytes).removeprefix("\ufeff")
+        return file.read().removeprefix("\ufeff")
 
 
 def read_lines(
@@ -74,25 +75,34 @@ def _open_text(path: FilePath, max_bytes: int, confirm: Confirm | None) -> Itera
 
 def _telling_bytes(file: BinaryIO) -> bytes:
     """The start of a file with wide characters, or else its first lines that are not ASCII."""
-    if b"\0" in (head := file.read(_BLOCK_LENGTH)):
-        return head
-    file.seek(0)
-    lines = bytearray()
-    while block := file.read(_BLOCK_LENGTH) + file.readline(MAX_LINE_LENGTH):
-        if not block.isascii():
-            lines += b"".join(line for line in block.splitlines(True) if not line.isascii())
-            if len(lines) > _BLOCK_LENGTH:
-                break
-    return bytes(lines)
+    block = file.read(_BLOCK_LENGTH)
+    if b"\0" in block:
+        return block
+    lines = b""
+    while block and len(lines) < _BLOCK_LENGTH:
+        following = file.read(_BLOCK_LENGTH)
+        # Cut after a line, or where JSON has only one, at least between two characters.
+        end = following and (block.rfind(b"\n") + 1 or len(block.rstrip(_CHARACTER_PARTS)))
+        whole = block[: end or len(block)]
+        if not whole.isascii():
+            lines += b"".join(line for line in whole.splitlines(True) if not line.isascii())
+        block = block[len(whole) :] + following
+    return lines
 
 
 def _encoding(sample: bytes, confirm: Confirm | None) -> str | None:
-    encodings = _WIDE_ENCODINGS if b"\0" in sample else _NARROW_ENCODINGS
-    if confirm:
-        for encoding in encodings:
+    possible = _WIDE_ENCODINGS
+    if b"\0" not in sample:
+        possible, texts = [], []
+        for encoding in _NARROW_ENCODINGS:
             with suppress(UnicodeError):
-                lines = sample.decode(encoding).replace("\ufeff", "").splitlines()
-                if any(confirm(line.strip()) for line in lines[:_LINES_CONFIRMED] if line.strip()):
-                    return encoding
-    match = from_bytes(sample, cp_isolation=encodings, threshold=1.0).best()
+                texts.append(sample.decode(encoding).replace("\ufeff", ""))
+                possible.append(encoding)
+        for encoding, text in zip(possible, texts, strict=True):
+            lines = filter(None, map(str.strip, text.splitlines()[:_LINES_CONFIRMED]))
+            if confirm and any(map(confirm, lines)):
+                return encoding
+        if "utf_8" in possible:  # The library would take `éé` for Chinese.
+            return "utf_8"
+    match = possible and from_bytes(sample, cp_isolation=possible, threshold=1.0).best()
     return match.encoding if match else None

@@ -18,6 +18,7 @@ from ppdata.registry import is_builtin
 from ppdata.sample import Sample
 
 _COLUMNS = ("labels", "cameras", "bboxes")
+_READ_AT_BUILD = ("_img_root", "_cls_path", "delimiter", "relabel", "backend", "classes")
 
 
 class CommonDataset(Dataset):
@@ -70,6 +71,8 @@ class CommonDataset(Dataset):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if is_builtin(self):  # Workers persist, so nothing may stay editable in place.
+            if name in _READ_AT_BUILD and name in vars(self):
+                raise AttributeError(f"changing {name} has no effect now; build a new data set")
             if name == "images" and not isinstance(value, FileList):
                 value = FileList.of(value)
             elif name in _COLUMNS:

@@ -48,8 +48,8 @@ class FileList(Sequence[str]):
     @classmethod
     def of(cls, paths: Iterable[str | os.PathLike[str]]) -> FileList:
         """Pack whole paths. The root is the folder that they share."""
-        texts = list(map(os.fspath, paths))
-        shared = os.path.commonprefix(texts)
+        texts = [os.fspath(path) for path in paths]
+        shared = os.path.commonprefix(texts)  # noqa: RUF071 (commonpath would rewrite them)
         root = shared[: max(shared.rfind("/"), shared.rfind(os.sep)) + 1]
         if root and any(text.startswith("/", len(root)) for text in texts):  # As in `a//b.jpg`.
             root = ""

@@ -23,8 +23,13 @@ _QUOTED = re.compile(rf"""(?:"((?:[^"]|"")*)"|'([^']*)')(?=[\s{SEPARATORS}]|$)""
 _END_WITHOUT_SUFFIX = re.compile(_BEFORE_NUMBER)
 # `1.000` is a thousand in much of Europe.
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:\.(?!000$)0*)?")
-_SEVERAL_NUMBERS = re.compile(rf"\d\"?[{SEPARATORS}][\s\"]*-?\d")
-_PLAIN = re.compile(rf"([^ \t{SEPARATORS}\"'\0]*[A-Za-z])[ \t{SEPARATORS}]([0-9]{{1,18}})")
+_SEVERAL_NUMBERS = re.compile(rf"\W*[\d.]+\"?\s*[{SEPARATORS}][\s\"]*-?\d")
+_NOT_PLAIN = rf"\t{SEPARATORS}\"'\0"
+# A name with spaces is plain only if no earlier dot could be where it ends.
+_PLAIN = re.compile(
+    rf'("?)((?:\.?[^.{_NOT_PLAIN}]*|[^ {_NOT_PLAIN}]*)\.[A-Za-z]+)\1'
+    rf"(?:[ \t]+|[{SEPARATORS}] ?)([0-9]{{1,18}})"
+)
 _DIGIT_VALUES = bytes.maketrans(b"0123456789", bytes(range(10)))
 
 
@@ -85,13 +90,13 @@ def whole_number(field: str, what: str = "label") -> int:
 def name_and_label(line: str, delimiter: str | None = None) -> Row:
     """Further fields are ignored, unless a list of labels could be meant by them."""
     if (not delimiter or delimiter in " \t,") and (plain := _PLAIN.fullmatch(line)):
-        return plain[1].replace("\\", "/"), (int(plain[2]),)  # Nearly every line.
+        return plain[2].replace("\\", "/"), (int(plain[3]),)  # Nearly every line.
     name, fields = split_line(line, delimiter)
     if not fields:
         raise ValueError("expected a file name and a label")
     is_split_as_told = delimiter and delimiter != " " and delimiter in line
     after_name = line[line.replace("\\", "/").find(name) + len(name) :]
-    if not is_split_as_told and _SEVERAL_NUMBERS.search(after_name.lstrip(), 0, len(fields[0]) + 8):
+    if not is_split_as_told and _SEVERAL_NUMBERS.match(after_name):
         raise ValueError(
             "several numbers follow the name; use MultiLabelDataset, or set 'delimiter' to take "
             "the first as the label"
@@ -130,9 +135,9 @@ def name_alone(root: str, delimiter: str | None = None) -> Callable[[str], Row]:
     """A parser that ignores what follows the name."""
 
     def parse(line: str) -> Row:
-        if not delimiter and line.lower().endswith(IMAGE_SUFFIXES):
-            if not re.search(rf"[\s{SEPARATORS}]", line) or _exists(root, line):
-                return _file_name(line), ()
+        is_whole = not delimiter and line.lower().endswith(IMAGE_SUFFIXES)
+        if is_whole and (not re.search(rf"[\s{SEPARATORS}]", line) or _exists(root, line)):
+            return _file_name(line), ()
         name = split_line(line, delimiter)[0]
         if name.lower().endswith(IMAGE_SUFFIXES) or _exists(root, name):
             return name, ()

@@ -12,6 +12,7 @@ import numpy as np
 
 from ppdata.datasets.files import FileList
 from ppdata.datasets.lines import END_OF_NAME, SEPARATORS, split_line
+from ppdata.datasets.lines import whole_number as whole_number
 from ppdata.errors import DataError
 from ppdata.text import read_lines
 
@@ -75,7 +76,7 @@ class ListFile:
                 yield name
 
         files = FileList(self.root, names())
-        return files, np.frombuffer(numbers, typecode).reshape(len(files), width)
+        return files, np.frombuffer(numbers, f"i{numbers.itemsize}").reshape(len(files), width)
 
     def locate(self, index: int, path: str) -> str:
         """Where the sample with this path is listed, unless the list has changed."""
