@@ -32,11 +32,12 @@ class _Sources:
         return [
             fn.external_source(
                 name=str(next(self._numbers)),
-                device="cpu" if is_argument else self._device.operators,
-                dtype=types.to_dali_type(dtype),
-                ndim=ndim,
+                device="cpu" if source.is_argument else self._device.operators,
+                dtype=types.to_dali_type(source.dtype),
+                ndim=source.ndim,
+                no_copy=source is _FILE,  # The plan outlives the run.
             )
-            for dtype, ndim, is_argument in sources
+            for source in sources
         ]
 
 

@@ -83,3 +83,19 @@ class DaliLoader:
 
     def __iter__(self) -> Iterator[Any]:
         return (self._pipeline.run() for _ in range(self._steps))
+
+
+class DaliHost:
+    """What the host does for ppdata's DALI path on a GPU: reading files and drawing parameters."""
+
+    def __init__(self, mode: str, dataset: dict[str, Any], workers: int) -> None:
+        from ppdata.dali.reader import Reader
+        from ppdata.loader.assembler import Job, Recipe
+
+        loader = ppdata_loader(mode, dataset, workers)
+        self._reader = Reader(Recipe(loader.dataset, None, None))
+        batches = enumerate(loader.batch_sampler.index_batches(0))
+        self._jobs = [Job(0, 0, step, 0, batch, False) for step, batch in batches]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._reader.prepare, self._jobs)

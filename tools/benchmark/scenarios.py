@@ -53,7 +53,7 @@ def _race_on(
     if setup.paddleclas:
         build = partial(loaders.paddleclas_loader, setup.paddleclas, mode, dataset)
         field.append(Contender("PaddleClas", build, samples, is_peer=True))
-    if ops in (sections.TRAIN, sections.EVAL) and find_spec("nvidia") and find_spec("nvidia.dali"):
+    if ops in (sections.TRAIN, sections.EVAL) and _has_dali():
         field.append(
             Contender("DALI CPU", partial(loaders.DaliLoader, mode, list_path), samples, True)
         )
@@ -138,7 +138,31 @@ def tiny(setup: Setup) -> list[Contender]:
     ]
 
 
+def dali(setup: Setup) -> list[Contender]:
+    """ResNet50.yaml on DALI's CPU operators, and the host's share of that on one core"""
+    if not _has_dali():
+        return []
+    samples = max(1, setup.samples // sections.BATCH_SIZE) * sections.BATCH_SIZE
+    list_path = setup.list_of(jpegs(setup.images), samples)
+    field = []
+    for mode, ops in (("Train", sections.TRAIN), ("Eval", sections.EVAL)):
+        dataset = sections.listed(list_path, ops)
+        by_hand = partial(loaders.DaliLoader, mode, list_path)
+        ours = partial(loaders.ppdata_loader, mode, dataset, use_dali=True, dali_device="cpu")
+        host = partial(loaders.DaliHost, mode, dataset)
+        field += [
+            Contender(f"DALI CPU, {mode}", by_hand, samples, is_peer=True),
+            Contender(f"ppdata DALI CPU, {mode}", ours, samples),
+            Contender(f"ppdata DALI host only, {mode}", host, samples, workers=[1]),
+        ]
+    return field
+
+
+def _has_dali() -> bool:
+    return bool(find_spec("nvidia") and find_spec("nvidia.dali"))
+
+
 SCENARIOS: dict[str, Callable[[Setup], list[Contender]]] = {
     scenario.__name__: scenario
-    for scenario in (train, evaluation, heavy, large, png, no_workers, one_worker, tiny)
+    for scenario in (train, evaluation, heavy, large, png, no_workers, one_worker, tiny, dali)
 }
