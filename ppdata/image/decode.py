@@ -29,12 +29,13 @@ class Encoded:
     and PNG are decoded here already, since their size is not certain before.
     """
 
-    __slots__ = ("_decode_whole", "_jpeg", "data", "reducible", "size")
+    __slots__ = ("_decode_whole", "_jpeg", "_png", "data", "reducible", "size")
 
     def __init__(self, data: bytes, backend: Literal["cv2", "pil"] = "cv2") -> None:
         self.data = data
         self.reducible = False
         self._jpeg: jpeg.JpegFile | None = None
+        self._png: png.PngFile | None = None
         self._decode_whole: Callable[[], np.ndarray]
         if data.startswith(jpeg.SIGNATURE):
             self._open_jpeg(backend)
@@ -56,6 +57,8 @@ class Encoded:
             raise ValueError(f"this image cannot be reduced by {reduction}")
         if self._jpeg is not None:
             return self._jpeg.decode(window, index, reduction)
+        if self._png is not None and (pixels := self._png.decode_if_ordinary(window)) is not None:
+            return pixels
         pixels = self._decode_whole()
         return pixels if window is None else window.of(pixels)
 
@@ -76,6 +79,7 @@ class Encoded:
         file = png.parse_png(self.data)
         self.size = _within_limit(file.size)
         if file.is_plain or backend == "pil":
+            self._png = file
             self._decode_whole = lambda: _decode_with_either(file.without_metadata())
         else:
             self._keep(_decode_with_either(self.data))

@@ -1,4 +1,4 @@
-"""Mutated JPEGs, with Numba's bounds checks on. For a longer run:
+"""Mutated JPEGs and PNGs, with Numba's bounds checks on. For a longer run:
 
 NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(mktemp -d) python -m tests.image.test_jpeg_fuzz SEED COUNT
 """
@@ -18,6 +18,7 @@ from ppdata.errors import BadSampleError
 from ppdata.geometry import Box
 from ppdata.image import decode
 from ppdata.image.decode import Encoded
+from tests.image import test_png
 from tests.image.test_jpeg_windows import FLAGS, SAMPLINGS, forced, make_jpeg
 
 
@@ -107,6 +108,7 @@ def fuzz(seed, count):
         noise = np.frombuffer(rng.randbytes(rng.choice([0, 5, 16, 64, 4096])), np.uint8)
         try:
             tally[check(mutated(original, rng), [other_index, stale_index, noise], rng)] += 1
+            tally[test_png.check_a_mutated_file(rng)] += 1
         except Exception as error:
             raise AssertionError(f"seed {seed}, case {case}") from error
     return tally
@@ -123,6 +125,7 @@ def test_mutated_files_stay_in_bounds_and_fare_alike_by_every_route(tmp_path):
     )
     assert run.returncode == 0, run.stderr[-3000:]
     assert all(kind in run.stdout for kind in ("refused", "bad", "good", "indexed"))
+    assert all(f"{kind} PNG" in run.stdout for kind in ("broken", "odd", "ordinary"))
 
 
 if __name__ == "__main__":
