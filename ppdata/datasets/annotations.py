@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -82,9 +82,13 @@ class Polygons(Shapes):
         return [self.points[part] for part in parts]
 
 
-def _column(dtype: Any, *shape: int, **default: Any) -> Any:
-    """A field with one row for each object."""
-    return field(metadata={"dtype": dtype, "shape": shape}, **default)
+_COLUMNS: dict[str, Any] = {
+    **dict.fromkeys(["images", "classes", "numbers"], np.int64),
+    **dict.fromkeys(["boxes", "areas", "keypoints"], np.float32),
+    **dict.fromkeys(["crowd", "difficult"], bool),
+}
+"""The fields that have one row for each object, and their types."""
+_ABSENT: Any = None
 
 
 @dataclass(frozen=True)
@@ -97,19 +101,19 @@ class Annotations:
 
     image_count: int
     class_names: Sequence[str]
-    images: np.ndarray = _column(np.int64)
+    images: np.ndarray
     """Each object's image, as a position in the data set's file list."""
-    boxes: np.ndarray = _column(np.float32, 4)
+    boxes: np.ndarray
     """Left, top, right, bottom."""
-    classes: np.ndarray = _column(np.int64)
+    classes: np.ndarray
     """Positions in `class_names`."""
-    crowd: np.ndarray = _column(bool, default=None)
-    difficult: np.ndarray = _column(bool, default=None)
-    areas: np.ndarray = _column(np.float32, default=None)
+    crowd: np.ndarray = _ABSENT
+    difficult: np.ndarray = _ABSENT
+    areas: np.ndarray = _ABSENT
     """In pixels. Where this is not given, or NaN, the box's area counts."""
-    keypoints: np.ndarray = _column(np.float32, default=None)
+    keypoints: np.ndarray = _ABSENT
     """(objects, joints, 3): x, y and 0 unlabelled, 1 hidden or 2 visible."""
-    numbers: np.ndarray = _column(np.int64, default=None)
+    numbers: np.ndarray = _ABSENT
     """Each object's number in `shapes`; by default, its position as given."""
     shapes: Shapes | None = None
     image_ids: np.ndarray | None = None
@@ -132,10 +136,10 @@ class Annotations:
         images = np.asarray(self.images, np.int64)
         is_grouped = (images[1:] >= images[:-1]).all()
         order = slice(None) if is_grouped else images.argsort(kind="stable")
-        for name, kind in _COLUMNS.items():
+        for name, dtype in _COLUMNS.items():
             given = getattr(self, name)
-            column = np.asarray(defaults[name] if given is None else given, kind["dtype"])
-            column = (column.reshape(count, *kind["shape"]) if kind["shape"] else column)[order]
+            column = np.asarray(defaults[name] if given is None else given, dtype)
+            column = (column.reshape(count, 4) if name == "boxes" else column)[order]
             column.flags.writeable = False
             object.__setattr__(self, name, column)
         object.__setattr__(self, "class_names", tuple(self.class_names))
@@ -178,6 +182,3 @@ class Annotations:
         for column in (self.starts, self.boxes, self.classes, self.crowd, self.keypoints):
             digest.update(column.tobytes())
         return digest.digest()
-
-
-_COLUMNS = {column.name: column.metadata for column in fields(Annotations) if column.metadata}

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ppdata.errors import DataError
+from ppdata.geometry import Size
 from ppdata.image.color import ColorStep
 from ppdata.image.steps import Step, run_steps
 
@@ -25,3 +27,7 @@ class Blend(ColorStep):
             if 255 * weight > _NUDGE / len(self.weights):
                 total += np.multiply(run_steps(shared, branch), weight, dtype=np.float32)
         return total.astype(np.uint8)
+
+    def mapping(self, size: Size) -> None:
+        if any(step.mapping(size) for branch in self.branches for step in branch):
+            raise DataError("targets cannot follow a blend of differently warped images")

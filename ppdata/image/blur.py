@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import PIL.ImageFilter
 
 from ppdata.geometry import Box, Size
+from ppdata.image.resample import to_pillow
 from ppdata.image.steps import Step, with_channel_axis
 
 
@@ -40,3 +42,14 @@ class MotionBlur(Step):
 def _line_kernel(length: int, degrees: int) -> np.ndarray:
     turn = cv2.getRotationMatrix2D((length / 2, length / 2), degrees, 1)
     return cv2.warpAffine(np.eye(length), turn, (length, length)) / length
+
+
+@dataclass(slots=True)
+class PillowBlur(Step):
+    """Pillow's approximation of a Gaussian blur."""
+
+    radius: float
+
+    def run(self, pixels: np.ndarray) -> np.ndarray:
+        blurred = to_pillow(pixels).filter(PIL.ImageFilter.GaussianBlur(self.radius))
+        return with_channel_axis(np.asarray(blurred))

@@ -12,7 +12,9 @@ import PIL.Image
 
 from ppdata.errors import DataError
 from ppdata.geometry import Box, Size
+from ppdata.image.collage import Collage
 from ppdata.image.floats import with_normalize
+from ppdata.image.narrowing import with_early_crop
 from ppdata.image.normalize import Normalize
 from ppdata.image.reduce import reduce_for
 from ppdata.image.sources import Backend, File, Pixels
@@ -20,12 +22,14 @@ from ppdata.image.steps import (
     Crop,
     Fill,
     Flip,
+    Matrix,
     Pad,
     PadMode,
     QuarterTurn,
     Resize,
     ReverseChannels,
     Step,
+    mapping_through,
     run_steps,
     with_channel_axis,
 )
@@ -43,6 +47,7 @@ class Form(Enum):
     HW = "two-dimensional array"
     CHW = "CHW array"
     PIL = "PIL image"
+    MASK = "two-dimensional int64 array"
 
 
 class Image:
@@ -52,7 +57,7 @@ class Image:
 
     def __init__(
         self,
-        source: File | Pixels,
+        source: File | Pixels | Collage,
         form: Form,
         steps: tuple[Step, ...] = (),
         size: Size | None = None,
@@ -139,6 +144,28 @@ class Image:
             image = Image(source, self.form, steps)
         return image.then(Resize(size, interpolation, backend))
 
+    def cropped_early(self) -> Image:
+        """The same pixels, with the last step, a crop, run as soon as it can be."""
+        source = self.source
+        if isinstance(source, Pixels):
+            return self
+        fixed = len(source.settled) if isinstance(source, File) else 0
+        return Image(source, self.form, with_early_crop(source.size, self.steps, fixed), self._size)
+
+    def mapping_to(self, before: Image) -> Matrix | None:
+        """How the content moved in the one primitive that made this image from `before`."""
+        if self is before:
+            return None
+        if self.source is before.source:
+            return self.steps[-1].mapping(before.size)
+        # A reduced decode has moved the window to whole pixels of its own.
+        assert isinstance(self.source, File)
+        reduction = np.diag([self.source.reduction, self.source.reduction, 1])
+        to_file = reduction @ mapping_through(self.source.size, self.steps)
+        matrix = np.linalg.solve(mapping_through(before.source.size, before.steps), to_file)
+        a, b, c, d, e, f = matrix[:2].ravel().tolist()
+        return a, b, c, d, e, f
+
     def flip(self, horizontal: bool = True, vertical: bool = False) -> Image:
         return self.then(Flip(horizontal, vertical)) if horizontal or vertical else self
 
@@ -159,6 +186,10 @@ class Image:
 
     def write_planes(self, allocate: Allocate = np.empty) -> np.ndarray:
         """Do the work, with the last pass writing into the CHW array that `allocate` gives."""
+        if self.form is Form.MASK:
+            out = allocate(self.size[::-1], np.dtype(np.int64))
+            out[...] = self.pixels()[..., 0]
+            return out
         steps = self.steps
         last = len(steps) - 1
         while last >= 0 and steps[last].in_place:

@@ -11,7 +11,7 @@ import PIL
 from numba import types
 from numba.extending import register_jitable
 
-from ppdata.geometry import Size
+from ppdata.geometry import Box, Size
 from ppdata.image.jit import array, kernel
 from ppdata.image.simd import TILE, full, load, store, transpose_tile
 
@@ -44,34 +44,50 @@ _TAPS = array(types.int32, 2)
 def can_resize(pixels: np.ndarray, size: Size, interpolation: str) -> bool:
     """The kernels take 8-bit RGB images that fill a vector both ways."""
     height, width, channels = pixels.shape
-    fits = min(height, width, *size) >= TILE and height <= _TALLEST * width
-    return fits and channels == 3 and pixels.dtype == np.uint8 and interpolation in _SUPPORTS
+    is_rgb = channels == 3 and pixels.dtype == np.uint8
+    return is_rgb and can_resize_rgb(Size(width, height), size, interpolation)
 
 
-def resize(pixels: np.ndarray, size: Size, interpolation: str) -> np.ndarray:
-    height, width, _ = pixels.shape
+def can_resize_rgb(size: Size, new_size: Size, interpolation: str) -> bool:
+    fits = min(*size, *new_size) >= TILE and size.height <= _TALLEST * size.width
+    return fits and interpolation in _SUPPORTS
+
+
+def resize(
+    pixels: np.ndarray, size: Size, interpolation: str, part: tuple[Size, Box, Box] | None = None
+) -> np.ndarray:
+    """With `part`, (whole input size, window that `pixels` is, window to make), make only that."""
+    whole = Size(pixels.shape[1], len(pixels))
+    (width, height), given, wanted = part or (whole, Box(0, 0, *whole), Box(0, 0, *size))
     if pixels.strides[1:] != (3, 1):
         pixels = np.ascontiguousarray(pixels)
-    rows = pixels.reshape(height, -1)
+    rows = pixels.reshape(len(pixels), -1)
     method = _CODES[interpolation], _SUPPORTS[interpolation]
 
+    def taps(length: int, new_length: int, axis: int) -> np.ndarray:
+        chosen = _taps(length, new_length, *method)
+        if part:
+            chosen = chosen[wanted[axis] : wanted[axis] + wanted.size[axis]]
+            chosen[:, 0] -= given[axis]
+        return chosen
+
     def across(rows: np.ndarray) -> np.ndarray:
-        if width == size.width:
+        if width == size.width and not part:
             return rows
-        out = np.empty((len(rows), 3 * size.width), np.uint8)
-        _resize_across(rows, _taps(width, size.width, *method), out)
+        out = np.empty((len(rows), 3 * wanted.width), np.uint8)
+        _resize_across(rows, taps(width, size.width, 0), out)
         return out
 
     def down(rows: np.ndarray) -> np.ndarray:
-        if height == size.height:
+        if height == size.height and not part:
             return rows
-        out = np.empty((size.height, rows.shape[1]), np.uint8)
-        _resize_down(rows, _taps(height, size.height, *method), out)
+        out = np.empty((wanted.height, rows.shape[1]), np.uint8)
+        _resize_down(rows, taps(height, size.height, 1), out)
         return out
 
     start_down = _MAY_START_DOWN and height - size.height > 2 * max(width - size.width, 0)
     rows = across(down(rows)) if start_down else down(across(rows))
-    return rows.reshape(size.height, size.width, 3)
+    return rows.reshape(wanted.height, wanted.width, 3)
 
 
 @register_jitable

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -54,6 +54,7 @@ class File:
         "recipe",
         "reduction",
         "settled",
+        "stated_size",
     )
 
     def __init__(self, origin: str | bytes, cache: Cache | None = None, number: int = 0) -> None:
@@ -68,6 +69,8 @@ class File:
         """Identifies the op chain, which decides what the cached pixels are."""
         self.settled: Sequence[Step] = ()
         """The first steps, as far as they are the same in every epoch."""
+        self.stated_size: Size | None = None
+        """The size that annotations refer to. It says whether they heed the EXIF orientation."""
         self._encoded: Encoded | None = None
         self._record: Record | None = None
         self._stamp: int | None = None
@@ -89,6 +92,7 @@ class File:
         smaller = File(self.origin, self.cache, self.number)
         smaller.backend, smaller.bgr, smaller.recipe = self.backend, self.bgr, self.recipe
         smaller.reduction, smaller._encoded = reduction, self._encoded
+        smaller.stated_size = self.stated_size
         if self.cache and self._stamp is not None:  # It may be read already, so no newer stamp.
             smaller._stamp = self._stamp
             smaller._record = self.cache.find(self.number, reduction, self._stamp)
@@ -110,13 +114,31 @@ class File:
     def encoded(self) -> Encoded:
         if self._encoded is None:
             self._encoded = Encoded(self.read(), self.backend)
+            if self._encoded.size != self.stated_size == self._encoded.size[::-1]:
+                self.backend = "pil" if self.backend == "cv2" else "cv2"
+                self._encoded = Encoded(self._encoded.data, self.backend)
         return self._encoded
+
+    def as_mask(self, load: Callable[[bytes], np.ndarray]) -> np.ndarray:
+        """The HW array that `load` makes of the file's bytes. The cache keeps a uint8 one."""
+        record, cache = self._look_up(), self.cache
+        if record:
+            width, height = record.source_size
+            return record.array.ravel()[: width * height].reshape(height, width)
+        mask = load(self.read())
+        if cache and mask.dtype == np.uint8 and cache.has_room_for_pixels(mask.nbytes):
+            assert self._stamp is not None
+            triples = np.resize(mask, (1, -(-mask.size // 3), 3))  # It holds three channels.
+            cache.keep(self.number, 1, self._stamp, Record(Size(*mask.T.shape), False, 0, triples))
+        return mask
 
     def render(self, steps: Sequence[Step]) -> np.ndarray:
         record, cache = self._look_up(), self.cache
         if cache is None:
             return self._decode(steps, None)
         if record and record.steps is not None:
+            if record.steps > len(self.settled):  # A partner has not had the ops of its chain.
+                return self._decode(steps, None)
             cache.count_hit()
             return run_steps(record.array, steps[record.steps :])
         point, nbytes = best_point(self.size, self.settled)

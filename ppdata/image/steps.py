@@ -7,11 +7,14 @@ from typing import ClassVar, Literal
 import cv2
 import numpy as np
 
+from ppdata.errors import DataError
 from ppdata.geometry import Box, Size
 from ppdata.image.resample import resample, source_span
 
 Fill = tuple[float, ...]
 """One value for all channels, or one for each."""
+Matrix = tuple[float, float, float, float, float, float]
+"""(a, b, c, d, e, f): the output point (x, y) shows the input point (ax + by + c, dx + ey + f)."""
 PadMode = Literal["constant", "edge", "reflect", "symmetric"]
 
 _BORDERS = {
@@ -44,6 +47,10 @@ class Step:
         """The part of an input of `size` that a window of the output depends on."""
         return Box(0, 0, *size)
 
+    def mapping(self, size: Size) -> Matrix | None:
+        """How the step moves the content of an input of `size`, if it does. Targets follow it."""
+        return None
+
 
 def run_steps(pixels: np.ndarray, steps: Sequence[Step]) -> np.ndarray:
     for step in steps:
@@ -71,6 +78,15 @@ def window_needed(size: Size, steps: Sequence[Step]) -> Box:
     return window
 
 
+def mapping_through(size: Size, steps: Sequence[Step]) -> np.ndarray:
+    """The 3x3 matrix from the result of `steps` to the image of `size` that they start from."""
+    total = np.eye(3)
+    for step, size_before in zip(steps, sizes_through(size, steps), strict=False):
+        if matrix := step.mapping(size_before):
+            total = total @ np.reshape([*matrix, 0, 0, 1], (3, 3))
+    return total
+
+
 def with_channel_axis(pixels: np.ndarray) -> np.ndarray:
     """OpenCV and Pillow drop the last axis of a one-channel image."""
     return pixels[..., None] if pixels.ndim == 2 else pixels
@@ -88,6 +104,9 @@ class Crop(Step):
 
     def needs(self, window: Box, size: Size) -> Box:
         return Box(self.box.x + window.x, self.box.y + window.y, window.width, window.height)
+
+    def mapping(self, size: Size) -> Matrix:
+        return 1, 0, self.box.x, 0, 1, self.box.y
 
 
 @dataclass(slots=True)
@@ -108,6 +127,9 @@ class Resize(Step):
         top, bottom = source_span(window.y, window.bottom, size.height / self.size.height, *method)
         return Box.clipped(left, top, right, bottom, within=size)
 
+    def mapping(self, size: Size) -> Matrix:
+        return size.width / self.size.width, 0, 0, 0, size.height / self.size.height, 0
+
 
 @dataclass(slots=True)
 class Flip(Step):
@@ -124,6 +146,11 @@ class Flip(Step):
         x = size.width - window.right if self.horizontal else window.x
         y = size.height - window.bottom if self.vertical else window.y
         return Box(x, y, window.width, window.height)
+
+    def mapping(self, size: Size) -> Matrix:
+        across = (-1, 0, size.width) if self.horizontal else (1, 0, 0)
+        down = (0, -1, size.height) if self.vertical else (0, 1, 0)
+        return (*across, *down)
 
 
 @dataclass(slots=True)
@@ -145,6 +172,11 @@ class QuarterTurn(Step):
             window = Box(height - window.bottom, window.x, window.height, window.width)
             width, height = height, width
         return window
+
+    def mapping(self, size: Size) -> Matrix:
+        if self.turns == 2:
+            return Flip(True, True).mapping(size)
+        return (0, -1, size.width, 1, 0, 0) if self.turns == 1 else (0, 1, 0, -1, 0, size.height)
 
 
 @dataclass(slots=True)
@@ -185,6 +217,11 @@ class Pad(Step):
         top = min(window.y - self.top, size.height - 1)
         right, bottom = max(window.right - self.left, 1), max(window.bottom - self.top, 1)
         return Box.clipped(left, top, right, bottom, within=size)
+
+    def mapping(self, size: Size) -> Matrix:
+        if self.mode in ("reflect", "symmetric"):
+            raise DataError("a mirrored border would show objects that have no targets")
+        return 1, 0, -self.left, 0, 1, -self.top
 
 
 @dataclass(slots=True)

@@ -13,10 +13,7 @@ from ppdata.errors import DataError
 from ppdata.geometry import Box, Size
 from ppdata.image import pillow_warp
 from ppdata.image.resample import INTERPOLATIONS, to_pillow
-from ppdata.image.steps import Fill, Step, with_channel_axis
-
-Matrix = tuple[float, float, float, float, float, float]
-"""(a, b, c, d, e, f): the output point (x, y) shows the input point (ax + by + c, dx + ey + f)."""
+from ppdata.image.steps import Fill, Matrix, Step, with_channel_axis
 
 WARP_INTERPOLATIONS = {
     "cv2": ("nearest", "bilinear", "bicubic", "area", "lanczos"),
@@ -79,6 +76,9 @@ class Affine(Step):
         reach = _WIDEST_REACH
         box = Box.clipped(left - reach, top - reach, right + reach, bottom + reach, within=size)
         return box if box.width and box.height else Box(0, 0, 1, 1)
+
+    def mapping(self, size: Size) -> Matrix:
+        return self.matrix
 
 
 def fill_per_channel(fill: float | Fill, channels: int) -> tuple[float, ...]:

@@ -11,7 +11,9 @@ import numpy as np
 
 from ppdata.errors import BadSampleError, DataError, annotate
 from ppdata.loader.collate import Collated, RowWriter, rework
+from ppdata.ops.collates import find_resizer
 from ppdata.ops.context import Context, Stream
+from ppdata.targets import Unstacked
 
 if TYPE_CHECKING:
     from ppdata.datasets.base import Dataset
@@ -32,6 +34,7 @@ class Job(NamedTuple):
     rank: int
     batch: IndexBatch
     is_last: bool
+    switched_off: tuple[str, ...] = ()
 
 
 @dataclass
@@ -96,6 +99,7 @@ class Assembler:
         self._caches = caches
         self._seeds_globals = seeds_globals
         self._on_row = on_row
+        self._resizer = find_resizer(recipe.batch_ops)
         self._contexts: dict[int, Context] = {}
 
     def fill(self, slot: Slot, job: Job, rows: range) -> tuple[Collated, Tally]:
@@ -108,7 +112,8 @@ class Assembler:
             tally.pixel_hits, tally.index_hits = cache.pixel_hits, cache.index_hits
             cache.pixel_hits = cache.index_hits = 0
         tally.seconds = time.perf_counter() - started
-        return writer.collated(), tally
+        batch = writer.collated()
+        return batch._replace(columns=list(map(_unwrapped, batch.columns))), tally
 
     def finish(self, slot: Slot, job: Job, batch: Collated) -> Collated:
         """Run the batch ops, once all rows are there."""
@@ -116,19 +121,31 @@ class Assembler:
         if batch_ops is None:
             return batch
         self._on_row(job.step, -1)
-        return rework(batch, slot, lambda fields: batch_ops.apply(fields, self.batch_context(job)))
+        structure: list[Any] = []
+
+        def change(fields: list[Any]) -> list[Any]:
+            """Arrays in a list become fields of their own, or they would leave the slot."""
+            flat: list[Any] = []
+            for value in batch_ops.apply(fields, self.batch_context(job)):
+                is_group = type(value) is list and all(type(v) is np.ndarray for v in value)
+                structure.append([None] * len(value) if is_group else None)
+                flat += value if is_group else [value]
+            return flat
+
+        return rework(batch, slot, change)._replace(structure=structure)
 
     def batch_context(self, job: Job) -> Context:
-        context = self._context(job.seed)
+        context = self._context(job)
         return context.move_to(job.epoch, job.step, job.batch.size, Stream.BATCH, job.rank)
 
     def load_rows(
         self, job: Job, rows: range, write: Callable[[int, Any], None], tally: Tally
     ) -> None:
         """Hand each row's item to `write`, under the rules for bad samples."""
-        context = self._context(job.seed)
+        context = self._context(job)
         for row in rows:
             self._on_row(job.step, row)
+            context.bad_partners.clear()
             if not self._try(job, row, job.batch.indices[row], context, write, tally):
                 for index in self._replacements(job, row, context):
                     if self._try(job, row, index, context, write, tally):
@@ -150,12 +167,14 @@ class Assembler:
         try:
             write(row, dataset.item(index, context))
         except BadSampleError as error:
+            partners = context.find_bad_partners()
+            culprits = partners or {dataset.describe(index): str(error)}
             if limit is None or not isinstance(index, int):
-                raise BadSampleError(f"{dataset.describe(index)}: {error}") from None
-            tally.bad_samples[dataset.describe(index)] = str(error)
+                raise BadSampleError(": ".join(next(iter(culprits.items())))) from None
+            tally.bad_samples.update(culprits)
             if len(tally.bad_samples) > limit:
                 raise too_many_bad_samples(tally.bad_samples, limit) from None
-            return False
+            return bool(partners) and self._try(job, row, index, context, write, tally)
         except Exception as error:
             annotate(error, f"while loading {dataset.describe(index)}")
             raise
@@ -173,8 +192,20 @@ class Assembler:
                 start = context.rng.integers(len(candidates))
                 yield from (int(other) for other in np.roll(candidates, -start) if other != index)
 
-    def _context(self, seed: int) -> Context:
+    def _context(self, job: Job) -> Context:
+        seed = job.seed
         if seed not in self._contexts:
             self._contexts = {seed: Context(seed, self._seeds_globals)}
             self._contexts[seed].caches = self._caches
-        return self._contexts[seed]
+        context = self._contexts[seed]
+        context.switched_off = job.switched_off
+        if resizer := self._resizer:  # The same on all ranks, which wait for the slowest.
+            period = job.step // resizer.change_frequency
+            context.move_to(job.epoch, period, None, Stream.BATCH_RESIZE)
+            context.batch_resize = resizer.draw(context.rng)
+        return context
+
+
+def _unwrapped(column: Any) -> Any:
+    is_wrapped = type(column) is list and column and type(column[0]) is Unstacked
+    return [value.array for value in column] if is_wrapped else column

@@ -7,7 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from ppdata.loader.pool import PoolExecutor
 from ppdata.loader.settings import LoaderSettings
 from ppdata.loader.state import Place, State
 from ppdata.ops.batch import BatchOp
+from ppdata.ops.switches import Switches
 from ppdata.samplers.base import IndexBatch, as_sampler
 
 logger = logging.getLogger("ppdata")
@@ -86,6 +87,7 @@ class Loader:
             if settings.num_workers
             else InlineExecutor(self._recipe, self._cache.open)
         )
+        self._switches = Switches([*self._recipe.dataset.chains(), batch_ops])
         self._place = Place(0)
         self._next_epoch = 0
         """What the sampler's epoch is, unless somebody has called `set_epoch` since."""
@@ -139,6 +141,14 @@ class Loader:
         """Choose the epoch of the next pass, from 0. Naming a loaded state's keeps its position."""
         self.batch_sampler.set_epoch(epoch)
 
+    def switch_off(self, *names: str) -> None:
+        """From the next pass on, skip the ops with these switches, such as `mosaic`."""
+        self._switches.turn(names, on=False)
+
+    def switch_on(self, *names: str) -> None:
+        """Undo `switch_off`, from the next pass on."""
+        self._switches.turn(names, on=True)
+
     def reset(self) -> None:
         """Does nothing. PaddleClas' engine calls it after each epoch under `use_dali`."""
 
@@ -147,10 +157,12 @@ class Loader:
             raise self._failure
         self._end_pass()
         place = self._next_place()
+        if not place.samples:
+            place = replace(place, off_in_epoch=self._switches.off)
         steps = place.remaining(self.batch_sampler.index_batches(place.epoch))
         self._place, self._resumes = place, False
         self._next_epoch = self.batch_sampler.epoch = place.epoch + 1
-        jobs = _jobs(steps, self.seed, place.epoch, self.batch_sampler.local_rank)
+        jobs = _jobs(steps, self.seed, place, self.batch_sampler.local_rank)
         iterator = LoaderIterator(self, self._run(jobs))
         self._iterator = weakref.ref(iterator)
         return iterator
@@ -168,7 +180,8 @@ class Loader:
         """JSON data from which any rank, with any number of workers, gives the next batch."""
         is_unchanged = self.batch_sampler.epoch == self._next_epoch
         place = self._place if is_unchanged else self._next_place()
-        return State(self.seed, self._recipe.dataset.fingerprint(), **asdict(place)).to_dict()
+        fields: dict[str, Any] = asdict(place) | {"switched_off": self._switches.off}
+        return State(self.seed, self._recipe.dataset.fingerprint(), **fields).to_dict()
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         """Make the next pass go on where `saved` was taken, with its seed."""
@@ -186,6 +199,7 @@ class Loader:
             sampler.seed = own_seed
             raise
         self._end_pass()
+        self._switches.restore(state.switched_off)
         self._place, self._resumes = state.place, True
         self._next_epoch = sampler.epoch = state.epoch + state.complete
 
@@ -225,19 +239,20 @@ class Loader:
         stats.index_hits += tally.index_hits
         stats.redone_batches += tally.redone_batches
         stats.cache_bytes = self._cache.used_bytes
-        self._place = Place(job.epoch, job.batch.end, job.batch.checksum, job.is_last)
+        batch = job.batch
+        self._place = Place(job.epoch, batch.end, batch.checksum, job.is_last, job.switched_off)
         return data
 
 
 def _jobs(
-    steps: Iterator[tuple[int, IndexBatch]], seed: int, epoch: int, rank: int
+    steps: Iterator[tuple[int, IndexBatch]], seed: int, place: Place, rank: int
 ) -> Iterator[Job]:
     following = next(steps, None)
     while following:
         (step, batch), following = following, next(steps, None)
         if not batch.indices:
             raise DataError(f"the sampler gave an empty batch at step {step}")
-        yield Job(seed, epoch, step, rank, batch, is_last=following is None)
+        yield Job(seed, place.epoch, step, rank, batch, following is None, place.off_in_epoch)
 
 
 class LoaderIterator:

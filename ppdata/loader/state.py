@@ -24,6 +24,8 @@ class Place:
     checksum: int = 0
     """Of the last global batch."""
     complete: bool = False
+    off_in_epoch: tuple[str, ...] = ()
+    """The switches that were off when the epoch began."""
 
     def remaining(self, batches: Iterator[IndexBatch]) -> Iterator[tuple[int, IndexBatch]]:
         """The epoch's batches after this place, with their steps. No image is read to get there."""
@@ -49,13 +51,17 @@ class State(Checked):
     samples: NonNegativeInt
     checksum: int
     complete: bool
+    off_in_epoch: tuple[str, ...] = ()
+    switched_off: tuple[str, ...] = ()
+    """For the epochs that have not begun."""
 
     @property
     def place(self) -> Place:
-        return Place(self.epoch, self.samples, self.checksum, self.complete)
+        return Place(self.epoch, self.samples, self.checksum, self.complete, self.off_in_epoch)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"version": VERSION, **asdict(self)}
+        fields = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+        return {"version": VERSION, **fields}
 
     @classmethod
     def from_dict(cls, saved: Any) -> "State":

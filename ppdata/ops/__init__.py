@@ -2,6 +2,7 @@
 
 from ppdata.ops import (
     blur,
+    collates,
     color,
     composition,
     decoding,
@@ -12,11 +13,13 @@ from ppdata.ops import (
     padding,
     policies,
     rotation,
+    tasks,
     vision,
 )
 
 __all__ = [
     "blur",
+    "collates",
     "color",
     "composition",
     "decoding",
@@ -27,5 +30,6 @@ __all__ = [
     "padding",
     "policies",
     "rotation",
+    "tasks",
     "vision",
 ]

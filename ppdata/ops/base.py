@@ -1,6 +1,7 @@
 """What an op is, and how it meets plain data."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 from ppdata.image.lazy import Form, Image
@@ -26,6 +27,23 @@ class Op(Checked):
     def __call__(self, data: Any) -> Any:
         """Work alone, on file bytes, an array, a PIL image or a mapping with the key `img`."""
         return export(self.apply(to_sample(data), context_alone()))
+
+
+class Alias(Op):
+    """Another library's name for an op: it only maps parameters."""
+
+    def meaning(self) -> Op:
+        raise NotImplementedError
+
+    def check(self) -> None:
+        _ = self._op
+
+    @cached_property
+    def _op(self) -> Op:
+        return self.meaning()
+
+    def apply(self, sample: Sample, context: Context) -> Sample:
+        return self._op.apply(sample, context)
 
 
 def to_sample(data: Any, label: Any = None, likely: Form = Form.HWC) -> Sample:
@@ -57,7 +75,8 @@ class UserOp(Op):
         context.before_user_code()
         if isinstance(self.wrapped, Op) and type(self.wrapped).__call__ is Op.__call__:
             return self.wrapped.apply(sample, context)
-        return to_sample(self.wrapped(export(sample)), sample.label, sample.image.form)
+        result = to_sample(self.wrapped(export(sample)), sample.label, sample.image.form)
+        return result if sample.targets is None else sample.with_image(result.image)
 
 
 def as_op(op: Callable[[Any], Any]) -> Op:

@@ -70,11 +70,17 @@ class Chain:
         self.runs_user_code = any(op.runs_user_code for op in self.ops)
         self.recipe = zlib.crc32(repr(self.ops).encode())
         self._key = key
+        self._first = 0
+
+    def follow(self, earlier: "Chain") -> None:
+        """Run on what `earlier` has made. A first op that both have is left to that one."""
+        self._first = int(bool(self.ops) and self.ops[0] is earlier.ops[0])
+        self.recipe = zlib.crc32(repr(self.ops).encode(), earlier.recipe)
 
     def __call__(self, sample: Sample, context: Context) -> Sample:
         if isinstance(source := sample.image.source, File):
             source.recipe = self.recipe
-        for op in self.ops:
+        for op in self.ops[self._first :]:
             if not context.used and isinstance(source := sample.image.source, File):
                 source.settled = sample.image.steps
             try:

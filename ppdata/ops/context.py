@@ -5,18 +5,20 @@ from __future__ import annotations
 import random
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
+from ppdata.errors import BadSampleError, DataError
+from ppdata.geometry import Size, random_int
 from ppdata.image.sources import File
 
 if TYPE_CHECKING:
-    from ppdata.geometry import Size
     from ppdata.image.cache import Cache
+    from ppdata.sample import Sample
 
 
 class Stream(IntEnum):
@@ -26,6 +28,33 @@ class Stream(IntEnum):
     BATCH = 1
     REPLACEMENT = 2
     SAMPLER = 3
+    BATCH_RESIZE = 4
+
+
+class Pool(Protocol):
+    """A data set from which ops can draw partners."""
+
+    def candidates(self, with_objects: bool) -> Any:
+        """The sequence of indices to draw from."""
+
+    def sample(self, index: int, context: Context) -> Sample: ...
+
+    def describe(self, index: int) -> str: ...
+
+
+class BatchResize(NamedTuple):
+    """What a batch op chose for all images of a batch, before any of them is made."""
+
+    side: int
+    interpolation: str = "bilinear"
+    multiple: int | None = None
+    """None stretches to a square. Otherwise the aspect is kept, rounded up to multiples of it."""
+
+    def size_for(self, size: Size) -> Size:
+        if self.multiple is None:
+            return Size(self.side, self.side)
+        counts = Size(size.width * self.side, size.height * self.side)
+        return Size(*(n * self.multiple for n in counts.reduced(max(size) * self.multiple)))
 
 
 class Context:
@@ -42,6 +71,12 @@ class Context:
         """For each file list, by its id: the cache, and the number of its first file there."""
         self.used = False
         """Whether anything that differs between epochs has been read at this place."""
+        self.switched_off: Collection[str] = ()
+        self.batch_resize: BatchResize | None = None
+        self.pool: Pool | None = None
+        """Set by a data set for the sample that it is making."""
+        self.bad_partners: set[int] = set()
+        """Those that are never drawn for this row."""
         self._bits = np.random.Philox(key=seed % 2**64)
         self._rng = np.random.Generator(self._bits)
         self._state: dict[str, Any] = dict(self._bits.state)
@@ -61,6 +96,8 @@ class Context:
         self._epoch, self._position, self._size = epoch, position, size
         self._stream = rank << 8 | stream
         self._keyed = self._globals_seeded = self.used = False
+        self.pool = None
+        self._partners: tuple[int, ...] = ()
         return self
 
     @property
@@ -83,6 +120,39 @@ class Context:
         if self._size is not None:
             self.used = True
         return self._size
+
+    def is_on(self, switch: str) -> bool:
+        """False once the loader's `switch_off` has named the switch."""
+        self.used = True
+        return switch not in self.switched_off
+
+    def draw_sample(self, with_objects: bool = False) -> Sample:
+        """A uniformly random sample of the same data set, loaded but without its ops.
+
+        With `with_objects`, one that has an object, if any has.
+        """
+        if self.pool is None:
+            raise DataError("only detection, segmentation and keypoint data sets offer partners")
+        candidates = self.pool.candidates(with_objects)
+        start = random_int(self.rng, 0, len(candidates) - 1)
+        for offset in range(len(candidates)):
+            index = int(candidates[start - offset])
+            if index not in self.bad_partners:
+                self._partners += (index,)
+                return self.pool.sample(index, self)
+        raise BadSampleError("no sample that could be its partner can be read")
+
+    def find_bad_partners(self) -> dict[str, str]:
+        """After a BadSampleError: what is wrong with each bad partner, now never drawn again."""
+        found = {}
+        for index in self._partners:
+            assert self.pool is not None
+            try:
+                self.pool.sample(index, self).image.pixels()
+            except BadSampleError as error:
+                found[self.pool.describe(index)] = str(error)
+                self.bad_partners.add(index)
+        return found
 
     def open_file(self, path: str, files: object, index: int) -> File:
         """File `index` of a data set's list `files`, through the loader's cache if it has one."""
@@ -142,7 +212,8 @@ class _AloneContext(Context):
 _per_thread = threading.local()
 
 
-def context_alone(size: Size | None = None) -> Context:
+def context_alone(size: Size | None = None, switched_off: Collection[str] = ()) -> Context:
     if not hasattr(_per_thread, "context"):
         _per_thread.context = _AloneContext(0)
+    _per_thread.context.switched_off = switched_off
     return _per_thread.context.move_to(0, 0, size)
