@@ -56,8 +56,9 @@ class Station(NamedTuple):
             values = [own[number] for own in inputs.values()]
             if is_argument and values:
                 given = np.array(values, dtype)
-                columns.append(np.zeros((count, *given.shape[1:]), dtype))
-                columns[-1][rows] = given
+                column = np.zeros((count, *given.shape[1:]), dtype)
+                column[rows] = given
+                columns.append(column)
             else:
                 filler, own = np.zeros((1,) * ndim, dtype), dict(zip(rows, values, strict=True))
                 columns.append([own.get(row, filler) for row in range(count)])

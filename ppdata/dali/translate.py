@@ -24,7 +24,8 @@ Stage = tuple[Any, ...]
 Inputs = tuple[Any, ...]
 """Numbers and tuples stay on the host, as arguments. Arrays go where the pixels are."""
 
-_BYTES, _FLOATS = np.dtype(np.uint8), np.dtype(np.float32)
+_BYTES: np.dtype = np.dtype(np.uint8)
+_FLOATS: np.dtype = np.dtype(np.float32)
 # OpenCV's other filters, its cubic among them, have no counterpart.
 _FILTERS = {
     ("cv2", "bilinear"): types.INTERP_LINEAR,
