@@ -59,6 +59,7 @@ def _path(value: Any) -> Any:
 
 Real = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
 Positive = Annotated[Real, Field(gt=0)]
+NonNegative = Annotated[Real, Field(ge=0)]
 Probability = Annotated[Real, Field(ge=0, le=1)]
 PathName = Annotated[str, BeforeValidator(_path)]
 IgnoringCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)

@@ -7,10 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, PositiveInt
 
 from ppdata.errors import ConfigError
 from ppdata.ops.chain import Chain
-from ppdata.ops.color import NonNegative
 from ppdata.ops.tasks.keypoints import FlipIndex
 from ppdata.ops.tasks.shared import Dims
-from ppdata.params import Checked
+from ppdata.params import Checked, NonNegative
 
 OutputField = Literal["image", "target", "crowd_target", "id", "img_path", "initial_img_shape"]
 

@@ -15,11 +15,10 @@ from ppdata.image.steps import Step
 from ppdata.ops.base import Op
 from ppdata.ops.context import Context
 from ppdata.ops.vision import Keys
-from ppdata.params import Probability, Real
+from ppdata.params import NonNegative, Probability, Real
 from ppdata.registry import register_op
 from ppdata.sample import Sample
 
-NonNegative = Annotated[Real, Field(ge=0)]
 _Turn = Annotated[Real, Field(ge=-0.5, le=0.5)]
 Jitter = NonNegative | tuple[NonNegative, NonNegative] | None
 HueJitter = Annotated[Real, Field(ge=0, le=0.5)] | tuple[_Turn, _Turn] | None

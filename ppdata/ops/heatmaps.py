@@ -15,8 +15,7 @@ from ppdata.geometry import Box, Size
 from ppdata.image.lazy import Form, Image
 from ppdata.image.sources import Pixels
 from ppdata.image.steps import Step
-from ppdata.ops.color import NonNegative
-from ppdata.params import Checked, Positive
+from ppdata.params import Checked, NonNegative, Positive
 from ppdata.registry import Registry
 
 TARGET_GENERATORS = Registry("target generator")

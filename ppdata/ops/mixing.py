@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
 from ppdata.errors import ConfigError, DataError, config_path
 from ppdata.geometry import Box, Size, random_int
@@ -15,10 +15,8 @@ from ppdata.image.mixing import Mix
 from ppdata.ops.batch import BatchOp, Fields, as_batch_op
 from ppdata.ops.chain import build_op
 from ppdata.ops.context import Context
-from ppdata.params import IgnoringCase, Positive, Probability, Real, checked
+from ppdata.params import IgnoringCase, NonNegative, Positive, Probability, checked
 from ppdata.registry import BATCH_OPS, register_batch_op
-
-NonNegative = Annotated[Real, Field(ge=0)]
 
 
 def soft_labels(labels: Any, class_num: int, mix: Mix | None = None) -> np.ndarray:

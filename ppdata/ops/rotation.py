@@ -10,11 +10,10 @@ from ppdata.geometry import Size, random_real
 from ppdata.image.lazy import Form
 from ppdata.image.warp import WARP_INTERPOLATIONS, Affine, expanded, rotation
 from ppdata.ops.base import Op
-from ppdata.ops.color import NonNegative
 from ppdata.ops.context import Context
 from ppdata.ops.fields import Colour
 from ppdata.ops.vision import Keys
-from ppdata.params import IgnoringCase, Probability, Real
+from ppdata.params import IgnoringCase, NonNegative, Probability, Real
 from ppdata.registry import register_op
 from ppdata.sample import Sample
 

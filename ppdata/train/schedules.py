@@ -9,7 +9,8 @@ from typing import Any, Literal
 from pydantic import model_validator
 
 from ppdata.errors import unknown_name
-from ppdata.train.section import NonNegative, Section
+from ppdata.params import NonNegative
+from ppdata.train.section import Section
 
 logger = logging.getLogger(__name__)
 

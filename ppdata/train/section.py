@@ -9,7 +9,6 @@ from pydantic_core import ErrorDetails
 from ppdata.errors import ConfigError, unknown_name
 from ppdata.params import Real
 
-NonNegative = Annotated[Real, Field(ge=0)]
 Fraction = Annotated[Real, Field(ge=0, lt=1)]
 
 

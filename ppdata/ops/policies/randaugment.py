@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 from ppdata.geometry import Size, random_int
 from ppdata.image.steps import Step
-from ppdata.ops.color import NonNegative
 from ppdata.ops.context import Context
 from ppdata.ops.fields import Colour
 from ppdata.ops.policies import tables
 from ppdata.ops.policies.base import Canvas, Count, Policy, Table, WarpMethod
+from ppdata.params import NonNegative
 from ppdata.registry import register_op
 
 

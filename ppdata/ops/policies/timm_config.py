@@ -9,12 +9,11 @@ from pydantic import Field
 
 from ppdata.errors import ConfigError, unknown_name
 from ppdata.image.steps import Step
-from ppdata.ops.color import NonNegative
 from ppdata.ops.policies import tables
 from ppdata.ops.policies.augmix import draw_mixture
 from ppdata.ops.policies.autoaugment import draw_imagenet_pair
 from ppdata.ops.policies.base import MAX_STEPS, Canvas, Count
-from ppdata.params import Checked, Positive
+from ppdata.params import Checked, NonNegative, Positive
 
 _MAX_LENGTH = 100
 _WEIGHTS = {

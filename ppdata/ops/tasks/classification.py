@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from ppdata.image.color import AddColor
 from ppdata.ops.base import Alias, Op
-from ppdata.ops.color import NonNegative, PCALighting
+from ppdata.ops.color import PCALighting
 from ppdata.ops.composition import RandomApply
 from ppdata.ops.context import Context
 from ppdata.ops.erasing import RandomErasing
@@ -16,7 +16,7 @@ from ppdata.ops.interpolation import draw_interpolation
 from ppdata.ops.policies.timm import RawTimmAutoAugment
 from ppdata.ops.tasks.shared import Dims, resized, size_of
 from ppdata.ops.vision import Normalize
-from ppdata.params import IgnoringCase, Positive, Probability, Real
+from ppdata.params import IgnoringCase, NonNegative, Positive, Probability, Real
 from ppdata.registry import register_op
 from ppdata.sample import Sample
 

@@ -15,7 +15,6 @@ from ppdata.image.opencv_color import ShiftHsv
 from ppdata.image.steps import ReverseChannels
 from ppdata.image.warp import Affine
 from ppdata.ops.base import Alias, Op
-from ppdata.ops.color import NonNegative
 from ppdata.ops.composition import RandomApply
 from ppdata.ops.context import Context
 from ppdata.ops.decoding import ToCHWImage
@@ -25,7 +24,7 @@ from ppdata.ops.padding import place
 from ppdata.ops.switches import Switchable
 from ppdata.ops.tasks.shared import Dims, fitted, padded, resized, size_of
 from ppdata.ops.vision import Normalize, RandomHorizontalFlip
-from ppdata.params import Positive, Probability, Real
+from ppdata.params import NonNegative, Positive, Probability, Real
 from ppdata.registry import register_op
 from ppdata.sample import Sample
 from ppdata.targets import BOX_FORMATS, Objects

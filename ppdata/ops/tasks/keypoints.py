@@ -10,14 +10,13 @@ from ppdata.errors import ConfigError
 from ppdata.geometry import Size, random_real
 from ppdata.image.warp import Affine
 from ppdata.ops.base import Alias, Op
-from ppdata.ops.color import NonNegative
 from ppdata.ops.context import Context
 from ppdata.ops.fields import Colour
 from ppdata.ops.geometry import RandFlipImage, Resizing
 from ppdata.ops.interpolation import Interpolation
 from ppdata.ops.tasks.shared import Level, Side, fitted, padded
 from ppdata.ops.vision import ToTensor
-from ppdata.params import Positive, Probability
+from ppdata.params import NonNegative, Positive, Probability
 from ppdata.registry import register_op
 from ppdata.sample import Sample
 
