@@ -4,6 +4,7 @@ from ppdata.extras import explain_missing_extra
 
 with explain_missing_extra():
     from ppdata.build.paddleclas import build_dataloader
+    from ppdata.build.patch import patch_paddleclas
     from ppdata.config import load_config
     from ppdata.datasets.common import CommonDataset
     from ppdata.datasets.folders import ImageFolderDataset, get_image_list
@@ -48,6 +49,7 @@ __all__ = [
     "create_operators",
     "get_image_list",
     "load_config",
+    "patch_paddleclas",
     "register_batch_op",
     "register_dataset",
     "register_model",

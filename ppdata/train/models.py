@@ -95,5 +95,6 @@ def find_model(name: str) -> ModelFactory:
         return _VISION_MODELS[name]
     raise ConfigError(
         f"{unknown_name('model', name, model_names())} "
-        "(add your own with @ppdata.register_model and --import)"
+        "(add your own with @ppdata.register_model and --import, "
+        "or train any PaddleClas model with --engine paddleclas)"
     )

@@ -18,10 +18,10 @@ from pydantic import (
     model_validator,
 )
 
-from ppdata.params import PathName, Positive
+from ppdata.params import NonNegative, PathName, Positive
 from ppdata.train.models import find_model
 from ppdata.train.schedules import Schedule, read_schedule
-from ppdata.train.section import Fraction, NonNegative, Section, report
+from ppdata.train.section import Fraction, Section, report
 
 FilePath = Annotated[Path, BeforeValidator(TypeAdapter(PathName).validate_python)]
 
@@ -101,6 +101,10 @@ def _merge_entries(raw: Any) -> Any:
 
 class Losses(Section):
     CELoss: CELossSettings = CELossSettings()
+
+    @classmethod
+    def _why_refused(cls, key: object) -> str:
+        return f"{super()._why_refused(key)} (train any PaddleClas loss with --engine paddleclas)"
 
 
 class Metrics(Section):
