@@ -113,7 +113,10 @@ class CommonDataset(Dataset):
             return [images]
         if is_overridden(self, "__getitem__") and self._listing is None:
             return []  # `images` may then hold anything.
-        if (paths := list(images)) != self._packed[0]:
+        paths = list(images)
+        if not all(isinstance(path, str | os.PathLike) for path in paths[:1]):
+            return []
+        if paths != self._packed[0]:
             self._packed = paths, FileList.of(paths)
         return [self._packed[1]]
 

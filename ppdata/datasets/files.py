@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import sys
+import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -22,6 +24,8 @@ IMAGE_SUFFIXES = tuple(
 
 _NAMES_SHOWN = 3
 _NAMES_PER_BLOCK = 4096
+# Under the C locale, names reach the file system as the UTF-8 bytes that they are packed as.
+_DECODING = "ascii" if sys.getfilesystemencoding() == "ascii" else "utf-8", "surrogateescape"
 
 
 def require_folder(path: str, setting: str) -> None:
@@ -83,11 +87,11 @@ class FileList(Sequence[str]):
     def names(self) -> Iterator[str]:
         for first in range(0, len(self), _NAMES_PER_BLOCK):
             start, end = self._starts[first], self._starts[min(first + _NAMES_PER_BLOCK, len(self))]
-            yield from self._packed[start : end - 1].decode("utf-8", "surrogateescape").split("\0")
+            yield from self._packed[start : end - 1].decode(*_DECODING).split("\0")
 
     def name(self, index: int) -> str:
         packed = self._packed[self._starts[index] : self._starts[index + 1] - 1]
-        return packed.decode("utf-8", "surrogateescape")
+        return packed.decode(*_DECODING)
 
     def open(self, index: int, context: Context) -> Image:
         """The file as a lazy image, through the loader's cache if there is one."""
@@ -134,4 +138,6 @@ class FileList(Sequence[str]):
             for other in os.listdir(folder):
                 if other.lower() == name.lower():
                     return f"; {other!r} differs only in letter case"
+                if unicodedata.normalize("NFC", other) == unicodedata.normalize("NFC", name):
+                    return f"; {other!a} differs only in how Unicode spells its accents"
         return f"; is the root folder right? It is {self.root}" if all_missing else ""

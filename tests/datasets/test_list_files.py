@@ -1,6 +1,7 @@
 import csv
 import io
 import os
+import sys
 
 import pytest
 from hypothesis import given
@@ -212,6 +213,14 @@ def test_missing_files_are_counted_at_build(tmp_path):
     with pytest.raises(DataError, match=r"2 of 4 listed files are missing, such as .*b\.jpg"):
         list_loader(tmp_path)
     assert len(list_loader(tmp_path, check_files=False).dataset) == 4
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other file systems find these files")
+@pytest.mark.parametrize(("name", "cause"), [("É.jpg", "letter case"), ("e\u0301.jpg", "accents")])
+def test_a_nearly_right_name_is_explained(tmp_path, name, cause):
+    (tmp_path / "é.jpg").touch()
+    with pytest.raises(DataError, match=cause):
+        FileList(str(tmp_path), [name]).check_exist()
 
 
 def test_a_label_outside_the_classes_is_named_with_its_line(root):
