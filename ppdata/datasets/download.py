@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from ppdata.errors import DataError
 
-MAX_DOWNLOAD_BYTES = 1 << 30
+MAX_DOWNLOAD_BYTES = 4 << 30
 _TIMEOUT_SECONDS = 20
 
 logger = logging.getLogger("ppdata")
