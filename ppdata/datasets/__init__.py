@@ -1,5 +1,35 @@
 """Data sets, by file format. Importing a module registers its names."""
 
-from ppdata.datasets import cifar, faces, folders, lists, mixed, persons, retrieval
+from ppdata.datasets import (
+    cifar,
+    cityscapes,
+    coco,
+    faces,
+    folders,
+    lists,
+    mapillary,
+    mask_folders,
+    mixed,
+    persons,
+    retrieval,
+    voc,
+    voc_masks,
+    yolo,
+)
 
-__all__ = ["cifar", "faces", "folders", "lists", "mixed", "persons", "retrieval"]
+__all__ = [
+    "cifar",
+    "cityscapes",
+    "coco",
+    "faces",
+    "folders",
+    "lists",
+    "mapillary",
+    "mask_folders",
+    "mixed",
+    "persons",
+    "retrieval",
+    "voc",
+    "voc_masks",
+    "yolo",
+]

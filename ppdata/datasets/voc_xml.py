@@ -5,6 +5,7 @@ import os
 import re
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
+from xml.parsers.expat import ErrorString
 
 from defusedxml import DefusedXmlException, ElementTree
 
@@ -46,7 +47,7 @@ def read_voc_xml(path: str) -> VocAnnotation:
         root = ElementTree.fromstring(text[start:])
     except ElementTree.ParseError as error:
         line = error.position[0] + text.count("\n", 0, start)
-        raise DataError(f"{path}, line {line}: not valid XML: {error.msg.split(':')[0]}") from None
+        raise DataError(f"{path}, line {line}: not valid XML: {ErrorString(error.code)}") from None
     except DefusedXmlException:
         raise DataError(f"{path}: XML that declares entities is not read") from None
     for element in root.iter():
@@ -105,7 +106,7 @@ def read_voc_ids(path: str) -> list[str]:
 
     The lists for single classes add -1, 0 or 1 to each id; that is ignored.
     """
-    ids = {}
+    ids: dict[str, None] = {}
     for _, line in read_lines(path, MAX_LIST_BYTES):
         if not line.startswith("#"):
             name = re.sub(r"\s+(?:-1|[01])$", "", line).strip('"').replace("\\", "/")

@@ -1,9 +1,11 @@
 """Parsing YOLO's label files and lists of class names."""
 
+import os
 import re
 from typing import NamedTuple
 
-from ppdata.datasets.listfile import whole_number
+from ppdata.config import load_config
+from ppdata.datasets.lines import whole_number
 from ppdata.errors import DataError
 from ppdata.text import read_lines
 
@@ -84,3 +86,22 @@ def _object(fields: list[str], class_count: int) -> YoloObject:
 
 def _clipped(values: list[float]) -> list[float]:
     return [0.0 if value < 0 else 1.0 if value > 1 else value for value in values]
+
+
+def read_class_names(path: str) -> list[str]:
+    """A name on each line, or the `names` of a YAML file: a list, or a mapping from 0 up."""
+    if os.path.splitext(path)[1].lower() not in (".yaml", ".yml"):
+        lines = dict(read_lines(path, MAX_LABEL_BYTES))
+        # To some tools a blank line is a class, and to others it is none.
+        for number in range(min(lines, default=1), max(lines, default=0)):
+            if number not in lines:
+                raise DataError(f"{path}, line {number}: a blank line between the class names")
+        names = list(lines.values())
+    else:
+        names = load_config(path).get("names")
+    if isinstance(names, dict):
+        by_text = {str(key): name for key, name in names.items()}
+        names = [by_text.get(str(number)) for number in range(len(names))]
+    if not isinstance(names, list) or not names or None in names:
+        raise DataError(f"{path}: expected the class names, numbered from 0 without a gap")
+    return list(map(str, names))
