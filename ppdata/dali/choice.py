@@ -23,6 +23,8 @@ def choose_executor(
         device = Device(settings.dali_device, handover)
         if recipe.runs_user_code:
             raise UnsupportedError("the data set or one of its ops is a user's own")
+        if recipe.collate:
+            raise UnsupportedError("a collate function makes the batches")
         from ppdata.dali.executor import DaliExecutor
 
         return DaliExecutor(recipe, settings, device)

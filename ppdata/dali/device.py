@@ -23,10 +23,13 @@ class Device:
     def export(self, tensor: Any) -> Any:
         """A finished DALI tensor as Paddle's, or else as an array. Both keep their memory.
 
-        Call it in the training loop's thread, which has Paddle's mode and current device.
+        Call it in the training loop's thread, which knows Paddle's mode.
         """
         if not self._is_paddles:
             return np.asarray(tensor)
-        # A capsule, because Paddle 2.6 takes nothing else. It needs no stream: the pipeline has
-        # waited for the result, and DALI waits for the GPU before it reuses what it lent.
-        return import_paddle().utils.dlpack.from_dlpack(tensor.__dlpack__())
+        paddle = import_paddle()
+        # No stream is needed: the pipeline has waited for the result, and DALI waits for the GPU
+        # before it reuses what it lent. Paddle 2.6's public from_dlpack would move the tensor to
+        # the current device, which need not be the loader's.
+        dense = paddle.base.core.from_dlpack(tensor.__dlpack__())
+        return paddle.Tensor(dense, place=dense._place()) if paddle.in_dynamic_mode() else dense

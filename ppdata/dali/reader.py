@@ -8,7 +8,6 @@ from ppdata.dali.errors import UnsupportedError
 from ppdata.dali.mixing import FutureImages, deferred
 from ppdata.dali.plan import Layout, Plan, Planner
 from ppdata.dali.translate import Route
-from ppdata.errors import DataError
 from ppdata.image.lazy import Image
 from ppdata.loader.assembler import Assembler, Job, Recipe, Tally
 from ppdata.loader.collate import RowWriter
@@ -18,6 +17,7 @@ from ppdata.ops.context import Context
 _PROBED_FILES = 8
 _DRAWS_PER_FILE = 16
 _LATE_EPOCH = 10**6  # Some ops start out doing nothing.
+_LABEL_TYPES = frozenset({int, float, str, np.ndarray, *np.sctypeDict.values()})
 
 
 class Prepared(NamedTuple):
@@ -42,7 +42,9 @@ class Reader:
         for draw, index in enumerate(indices * _DRAWS_PER_FILE):
             try:
                 route = self._route(self._dataset.item(index, context.move_to(_LATE_EPOCH, draw)))
-            except DataError:  # A sample's errors are for the epoch that meets it.
+            except UnsupportedError:
+                raise
+            except Exception:  # A sample's errors are for the epoch that meets it.
                 continue
             self._planner.learn([route])
             if draw >= _PROBED_FILES and not context.used:
@@ -71,7 +73,8 @@ class Reader:
         return Prepared(self._planner.plan(routes, output, images.mixes), fields[1:], tally)
 
     def _route(self, item: Any) -> Route:
-        if type(item) is not tuple or type(item[0]) is not Image or Image in map(type, item[1:]):
+        is_led_by_image = type(item) is tuple and type(item[0]) is Image
+        if not (is_led_by_image and _LABEL_TYPES.issuperset(map(type, item[1:]))):
             raise UnsupportedError("a sample is not one image followed by its labels")
         if self._batch_ops and item[0].is_8_bit:
             raise UnsupportedError("the graph mixes only images that are floats")

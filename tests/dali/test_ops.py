@@ -135,3 +135,14 @@ def test_resnet50_is_within_two_grey_levels_on_real_photos(twins, real_data, tmp
     (tmp_path / "list.txt").write_text("".join(f"{p} {n}\n" for n, p in enumerate(paths)))
     loaders = twins(tmp_path, [DECODE, *ops, NORMALIZE], sampler={"batch_size": 32})
     assert_close(*loaders, mean=0.25, most=2, level=LEVEL)
+
+
+def test_rows_of_labels_pass_through(twins, photos, tmp_path):
+    (tmp_path / "list.txt").write_text("".join(f"{n}.jpg\t{n % 2},1,0\n" for n in range(6)))
+    config = list_config(photos, [DECODE, CROP, TO_FLOATS])
+    config["Train"]["dataset"] |= {
+        "name": "MultiLabelDataset",
+        "cls_label_path": str(tmp_path / "list.txt"),
+        "label_ratio": True,
+    }
+    assert_close(*twins.of_config(config))
