@@ -16,6 +16,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ppdata.datasets.annotated_options import (
@@ -298,8 +299,8 @@ class KeypointsFiles(ObjectFiles):
         mask = Mask.constant(1, size)
         if table.shapes is not None and is_ignored.any():
             numbers = table.numbers[table.rows(index)][is_ignored].tolist()
-            covered = np.any([table.shapes.mask(number, *size).T for number in numbers], axis=0)
-            mask = Mask.of(np.ascontiguousarray(~covered.T).view(np.uint8))
+            columns = ~table.shapes.union(numbers, *size).T  # pycocotools draws column by column.
+            mask = Mask.of(cv2.transpose(columns.view(np.uint8)))
         return Targets(objects, mask, mask_fill=1).moved((1, 0, 0, 0, 1, 0), size)
 
     def _fields(self, index: int, image: Image, targets: Targets, context: Context) -> Any:

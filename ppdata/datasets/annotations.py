@@ -53,21 +53,28 @@ class Shapes:
 
     def mask(self, number: int, width: int, height: int) -> np.ndarray:
         """The object's pixels as a bool (height, width) array, as pycocotools draws them."""
+        return self.union([number], width, height)
+
+    def union(self, numbers: Iterable[int], width: int, height: int) -> np.ndarray:
+        """Like `mask`, for several objects together."""
         from pycocotools import mask as coco_mask
 
-        code: Any = self.runs(number)
-        if code is None:
-            parts: Any = [part.ravel().tolist() for part in self.polygons(number)]
-            if not parts:
-                return np.zeros((height, width), bool)
-            code = coco_mask.merge(coco_mask.frPyObjects(parts, height, width))
-        elif list(code["size"]) != [height, width]:
-            raise DataError(
-                f"a run-length mask is {code['size']}, and its image [{height}, {width}]"
-            )
-        elif isinstance(code["counts"], list):
-            code = coco_mask.frPyObjects(code, height, width)
-        return coco_mask.decode(code).view(bool)
+        codes: list[Any] = []
+        for number in numbers:
+            code: Any = self.runs(number)
+            if code is None:
+                parts: Any = [part.ravel().tolist() for part in self.polygons(number)]
+                codes += coco_mask.frPyObjects(parts, height, width) if parts else []
+            elif list(code["size"]) != [height, width]:
+                raise DataError(
+                    f"a run-length mask is {code['size']}, and its image [{height}, {width}]"
+                )
+            else:
+                is_plain = isinstance(code["counts"], list)
+                codes.append(coco_mask.frPyObjects(code, height, width) if is_plain else code)
+        if not codes:
+            return np.zeros((height, width), bool)
+        return coco_mask.decode(coco_mask.merge(codes)).view(bool)
 
 
 @dataclass(frozen=True)

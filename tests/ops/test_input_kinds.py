@@ -26,9 +26,18 @@ REQUIRED = {
     "prob": 1,
     "p": 1,
     "transforms": [{"RandFlipImage": None}, {"CropImage": {"size": 20}}],
+    **dict.fromkeys(["input_dim", "output_shape", "crop_size", "h", "w"], 24),
+    **dict.fromkeys(["max_height", "max_width", "divisible_value", "max_rotation"], 24),
+    **dict.fromkeys(["output_size", "min_height", "min_width", "pad_value", "mean", "std"], 70),
+    **dict.fromkeys(["min_scale", "max_scale", "image_pad_value", "mask_pad_value"], 1),
+    **dict.fromkeys(["max_translate", "probability", "value", "alphastd", "img_mean"], 0.5),
+    "mode": "random",
+    "config_str": "rand-m9",
 }
 PARAMS = {
     "ResizeImage": {"size": [30, 20]},
+    "SegRescale": {"scale_factor": 0.5},
+    "RandomRotation": {"degrees": 30},
     "Cutout": {"length": 16},
     "GridMask": {"d1": 8, "d2": 16, "rotate": 40},
     "RandomErasing": {"EPSILON": 1, "mode": "pixel"},
@@ -37,7 +46,9 @@ PARAMS = {
 }
 # Pillow's own routines serve PIL images here, and DecodeImage reads arrays as BGR.
 DEPENDS_ON_KIND = {"Resize", "RandomResizedCrop", "RandomRotation", "DecodeImage"}
+NEED_A_DATA_SET = {"DetectionMosaic", "DetectionMixup"}
 NAMES = [name for name in OPS.names() if OPS.get(name).__module__.startswith("ppdata.")]
+NAMES = [name for name in NAMES if name not in NEED_A_DATA_SET]
 
 
 class Tensor:
@@ -128,3 +139,28 @@ def test_a_paddle_tensor_is_an_input_like_any_other():
     planes = PIXELS.transpose(2, 0, 1).astype(np.float32)
     result = transform(paddle.to_tensor(planes), [op("CropImage", size=[60, 2])])
     np.testing.assert_array_equal(result, planes[:, 21:23])
+
+
+@pytest.mark.parametrize("kind", [np.array, PIL.Image.fromarray])
+def test_an_op_that_is_skipped_returns_its_input(kind):
+    image = kind(PIXELS)
+    assert op("RandFlipImage", prob=0)(image) is image
+
+
+def test_a_crop_alone_is_a_view_of_an_array_and_the_same_window_of_a_pil_image():
+    crop = op("CropImage", size=[20, 10])
+    assert np.shares_memory(crop(PIXELS), PIXELS)
+    for image in (PIXELS, PIL.Image.fromarray(PIXELS)):
+        np.testing.assert_array_equal(crop(image), PIXELS[17:27, 20:40])
+
+
+@pytest.mark.parametrize("kind", [np.array, PIL.Image.fromarray])
+@pytest.mark.parametrize("name", NAMES)
+def test_calling_an_op_gives_what_a_list_of_that_op_gives(name, kind):
+    built, results = build(name), []
+    for call in (built, lambda image: transform(image, [built])):
+        np.random.seed(0)
+        results.append([call(kind(PIXELS)) for _ in PLACES])
+    for alone, listed in zip(*results, strict=True):
+        assert type(alone) is type(listed)
+        np.testing.assert_array_equal(np.asarray(alone), np.asarray(listed), strict=True)
