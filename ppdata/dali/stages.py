@@ -44,9 +44,18 @@ def pad(images: Node, policy: str, fill: Fill, start: Node, size: Node) -> Node:
     )
 
 
-def resize(images: Node, method: Any, antialias: bool, height_width: Node) -> Node:
+def resize(
+    images: Node, method: Any, antialias: bool, height_width: Node, start: Node, end: Node
+) -> Node:
+    """Resize the part from `start` to `end`, each (y, x). The filter also reads around it."""
     return fn.resize(
-        images, size=height_width, interp_type=method, antialias=antialias, subpixel_scale=False
+        images,
+        size=height_width,
+        roi_start=start,
+        roi_end=end,
+        interp_type=method,
+        antialias=antialias,
+        subpixel_scale=False,
     )
 
 

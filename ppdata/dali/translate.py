@@ -1,6 +1,7 @@
 """From a lazy image to the stages that it passes through, with its own inputs for each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,21 +64,37 @@ class Output(NamedTuple):
     dtype: np.dtype
 
 
+@dataclass(slots=True)
+class _ResizePart(steps.Resize):
+    part: tuple[float, float, float, float]
+    """The left, top, right and bottom of the input that the output shows."""
+
+
+def _split_off_window(size: Size, chain: Sequence[steps.Step]) -> tuple[Box, Sequence[steps.Step]]:
+    """The part of an image that must be decoded, and the steps to run on that part."""
+    if chain and type(first := chain[0]) is steps.Crop:
+        return first.box, chain[1:]
+    if len(chain) > 1 and type(first) is steps.Resize and type(crop := chain[1]) is steps.Crop:
+        box, window = crop.box, first.needs(crop.box, size)
+        left, right = (x * size.width / first.size.width - window.x for x in (box.x, box.right))
+        top, bottom = (y * size.height / first.size.height - window.y for y in (box.y, box.bottom))
+        part = left, top, right, bottom
+        return window, (_ResizePart(box.size, first.interpolation, first.backend, part), *chain[2:])
+    return Box(0, 0, *size), chain
+
+
 class Route:
     """One sample's way through the graph. Raises UnsupportedError if it has none."""
 
     __slots__ = ("_channels", "_dtype", "_size", "box", "data", "inputs", "stages")
 
     def __init__(self, image: Image) -> None:
-        file, remaining = image.source, image.steps
+        file = image.source
         if not isinstance(file, File):
             raise UnsupportedError("the images are decoded before the ops see them")
         if file.may_reduce:
             raise UnsupportedError("DALI cannot decode at a reduced size")
-        if remaining and type(first := remaining[0]) is steps.Crop:
-            window, remaining = first.box, remaining[1:]
-        else:
-            window = Box(0, 0, *file.size)
+        window, remaining = _split_off_window(file.size, image.steps)
         self.data, self.box, orientation = region_of(file, window)
         self.stages: list[Stage] = []
         self.inputs: list[Inputs] = []
@@ -127,7 +144,10 @@ class Route:
         if is_pillows := step.backend == "pil":
             self._need_bytes(step)
         width, height = step.size
-        self._add((stages.resize, method, is_pillows), (float(height), float(width)))
+        part = step.part if type(step) is _ResizePart else (0, 0, *self._size)
+        left, top, right, bottom = map(float, part)
+        stage = stages.resize, method, is_pillows
+        self._add(stage, (float(height), float(width)), (top, left), (bottom, right))
 
     def _flip(self, step: steps.Flip) -> None:
         self._add(_FLIP, int(step.horizontal), int(step.vertical))
@@ -214,6 +234,7 @@ _TRANSLATIONS: dict[type, Callable[[Route, Any], None]] = {
     steps.Crop: Route._crop,
     steps.Pad: Route._pad,
     steps.Resize: Route._resize,
+    _ResizePart: Route._resize,
     steps.Flip: Route._flip,
     steps.QuarterTurn: Route._quarter_turn,
     steps.ReverseChannels: Route._reverse_channels,

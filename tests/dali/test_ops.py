@@ -95,6 +95,16 @@ def test_resizing_follows_its_backend(twins, photos, backend, method, mean, most
     assert_close(*twins(photos, [DECODE, resize, FLIP, TO_FLOATS]), mean=mean, most=most)
 
 
+@pytest.mark.parametrize("backend", ["cv2", "pil"])
+@pytest.mark.parametrize("short_side", [20, 47, 150])
+def test_a_crop_of_a_resized_image_lies_where_the_native_one_does(
+    twins, photos, backend, short_side
+):
+    resize = {"ResizeImage": {"resize_short": short_side, "backend": backend}}
+    ops = [DECODE, resize, {"RandomCropImage": {"size": [19, 12]}}]
+    assert_close(*twins(photos, ops), mean=0.3, most=8 if backend == "pil" else 2)
+
+
 @pytest.mark.parametrize(
     "batch_ops",
     [
