@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
+import PIL.Image
 
 from ppdata.errors import BadSampleError
 from ppdata.geometry import Box, Size
@@ -33,6 +34,22 @@ class Pixels:
 
     def render(self, steps: Sequence[Step]) -> np.ndarray:
         return run_steps(self.array, steps)
+
+
+class PillowPixels(Pixels):
+    """An RGB PIL image, which is converted only if its pixels are needed."""
+
+    __slots__ = ("_image",)
+
+    def __init__(self, image: PIL.Image.Image) -> None:
+        self._image = image
+        self.size = Size(*image.size)
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if name != "array":
+            raise AttributeError(name)
+        self.array = np.asarray(self._image)
+        return self.array
 
 
 class File:

@@ -4,7 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+import PIL.Image
+
 from ppdata.image.lazy import Form, Image
+from ppdata.image.sources import PillowPixels
+from ppdata.image.steps import Crop
 from ppdata.ops.context import Context, context_alone
 from ppdata.params import Checked
 from ppdata.registry import is_builtin
@@ -25,8 +30,12 @@ class Op(Checked):
         return not is_builtin(self)
 
     def __call__(self, data: Any) -> Any:
-        """Work alone, on file bytes, an array, a PIL image or a mapping with the key `img`."""
-        return export(self.apply(to_sample(data), context_alone()))
+        """Work alone, on file bytes, an array, a PIL image or a mapping with the key `img`.
+
+        As in PaddleClas, a skipped op returns its input, and a crop or ToCHWImage a view.
+        """
+        sample = _borrow(data)
+        return _give_back(self.apply(sample, context_alone()), sample.image, data)
 
 
 class Alias(Op):
@@ -56,6 +65,35 @@ def to_sample(data: Any, label: Any = None, likely: Form = Form.HWC) -> Sample:
 def export(sample: Sample) -> Any:
     image = sample.image.export()
     return image if sample.extras is None else {"img": image, **sample.extras}
+
+
+def _borrow(data: Any) -> Sample:
+    """Like `to_sample`, for data that nobody can change before the pixel work is done."""
+    if type(data) is np.ndarray:
+        return Sample(Image.wrap(data))
+    if isinstance(data, PIL.Image.Image) and data.mode == "RGB":
+        return Sample(Image(PillowPixels(data), Form.PIL))
+    return to_sample(data)
+
+
+def _give_back(sample: Sample, borrowed: Image, data: Any) -> Any:
+    """Like `export`, without a copy where `data` holds the result already."""
+    image = sample.image
+    steps = image.steps
+    if image.source is not borrowed.source or len(steps) > 1:
+        return export(sample)
+    box = steps[0].box if steps and type(steps[0]) is Crop else None
+    if steps and box is None:
+        return export(sample)
+    if type(image.source) is PillowPixels and image.form is Form.PIL:
+        return data.crop((box.x, box.y, box.right, box.bottom)) if box else data
+    if type(data) is np.ndarray:
+        if box is None and image.form is borrowed.form:
+            return data
+        if borrowed.form is Form.HWC and image.form in (Form.HWC, Form.CHW):
+            view = box.of(data) if box else data
+            return view if image.form is Form.HWC else view.transpose(2, 0, 1)
+    return export(sample)
 
 
 class UserOp(Op):
