@@ -1,10 +1,17 @@
 """Generated data and configs that many tests share."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import cv2
 import numpy as np
+import pytest
 
 from ppdata import build_dataloader
 
+ROOT = Path(__file__).parents[1]
 MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 STD = np.array([0.229, 0.224, 0.225], np.float32)
 NORMALIZE = {"NormalizeImage": {"scale": "1.0/255.0", "order": ""}}
@@ -70,3 +77,13 @@ def assert_same_batches(actual, expected):
     for batch, other in zip(actual, expected, strict=True):
         for field, other_field in zip(batch, other, strict=True):
             np.testing.assert_array_equal(np.asarray(field), np.asarray(other_field), strict=True)
+
+
+def run_on_two_ranks(*arguments, cwd):
+    """Run a script under `paddle.distributed.launch`, on the CPU over loopback."""
+    if sys.platform != "linux":
+        pytest.skip("Paddle has gloo only on Linux")
+    command = [sys.executable, "-m", "paddle.distributed.launch", "--nproc_per_node=2"]
+    command += ["--host=127.0.0.1", *arguments]
+    environment = {"PADDLE_DISTRI_BACKEND": "gloo", "GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": ROOT}
+    subprocess.run(command, cwd=cwd, env=os.environ | environment, check=True, timeout=300)

@@ -1,30 +1,20 @@
 """Two real ranks under `paddle.distributed.launch`, on the CPU over loopback."""
 
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from ppdata.train.files import read_checkpoint
-
-ROOT = Path(__file__).parents[2]
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Paddle has gloo only on Linux")
+from tests.support import ROOT, run_on_two_ranks
 
 
 def launch(config_file, *overrides):
-    command = [sys.executable, "-m", "paddle.distributed.launch", "--nproc_per_node=2"]
-    command += ["--host=127.0.0.1", ROOT / "tools/train.py", "-c", config_file]
+    command = [ROOT / "tools/train.py", "-c", config_file]
     command += ["--import", Path(__file__).with_name("small_models.py")]
     command += [f"--override={override}" for override in overrides]
-    environment = {"PADDLE_DISTRI_BACKEND": "gloo", "GLOO_SOCKET_IFNAME": "lo"}
-    subprocess.run(
-        command, cwd=config_file.parent, env=os.environ | environment, check=True, timeout=300
-    )
+    run_on_two_ranks(*command, cwd=config_file.parent)
 
 
 def test_two_ranks_split_the_data_evaluate_as_one_and_resume_exactly(config_file, run, tmp_path):
