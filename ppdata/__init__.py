@@ -3,13 +3,22 @@
 from ppdata.extras import explain_missing_extra
 
 with explain_missing_extra():
+    from ppdata.build.nncore import from_config
     from ppdata.build.paddleclas import build_dataloader
     from ppdata.build.patch import patch_paddleclas
+    from ppdata.build.splitting import (
+        dataset_to_dataloader,
+        get_data_labels,
+        get_train_val_dls,
+        split,
+    )
+    from ppdata.build.torch_style import DataLoader
     from ppdata.config import load_config
     from ppdata.datasets.common import CommonDataset
     from ppdata.datasets.folders import ImageFolderDataset, get_image_list
     from ppdata.datasets.lists import ImageNetDataset
     from ppdata.datasets.seeding import worker_init_fn
+    from ppdata.datasets.views import ConcatDataset, RepeatDataset, Subset
     from ppdata.errors import (
         BadSampleError,
         ConfigError,
@@ -20,34 +29,88 @@ with explain_missing_extra():
     )
     from ppdata.geometry import Box, Size
     from ppdata.loader.loader import Loader
+    from ppdata.loader.stacking import Collate, DataContainer, collate, default_collate
+    from ppdata.loader.worker_info import get_worker_info
     from ppdata.ops.base import Op, transform
     from ppdata.ops.batch import BatchOp
     from ppdata.ops.chain import create_operators
     from ppdata.ops.context import Context
     from ppdata.registry import register_batch_op, register_dataset, register_op, register_sampler
     from ppdata.sample import Sample
+    from ppdata.samplers.batching import GroupedBatchSampler
+    from ppdata.samplers.detection import (
+        EpochTrainingSampler,
+        InferenceSampler,
+        RandomSubsetEpochTrainingSampler,
+        RandomSubsetInferenceSampler,
+        RandomSubsetTrainingSampler,
+        RepeatFactorTrainingSampler,
+        TrainingSampler,
+        WeightedCategoryTrainingSampler,
+        WeightedTrainingSampler,
+        repeat_factors_from_category_frequency,
+    )
+    from ppdata.samplers.orderings import (
+        DistributedSampler,
+        InfiniteSampler,
+        RandomSampler,
+        RepeatAugSampler,
+        SequentialSampler,
+        SubsetRandomSampler,
+        WeightedRandomSampler,
+    )
     from ppdata.train import register_model
 
 __all__ = [
     "BadSampleError",
     "BatchOp",
     "Box",
+    "Collate",
     "CommonDataset",
+    "ConcatDataset",
     "ConfigError",
     "Context",
+    "DataContainer",
     "DataError",
+    "DataLoader",
+    "DistributedSampler",
+    "EpochTrainingSampler",
+    "GroupedBatchSampler",
     "ImageFolderDataset",
     "ImageNetDataset",
+    "InferenceSampler",
+    "InfiniteSampler",
     "Loader",
     "Op",
     "PpdataError",
+    "RandomSampler",
+    "RandomSubsetEpochTrainingSampler",
+    "RandomSubsetInferenceSampler",
+    "RandomSubsetTrainingSampler",
+    "RepeatAugSampler",
+    "RepeatDataset",
+    "RepeatFactorTrainingSampler",
     "Sample",
+    "SequentialSampler",
     "Size",
     "StateError",
+    "Subset",
+    "SubsetRandomSampler",
+    "TrainingSampler",
+    "WeightedCategoryTrainingSampler",
+    "WeightedRandomSampler",
+    "WeightedTrainingSampler",
     "WorkerError",
     "build_dataloader",
+    "collate",
     "create_operators",
+    "dataset_to_dataloader",
+    "default_collate",
+    "from_config",
+    "get_data_labels",
     "get_image_list",
+    "get_train_val_dls",
+    "get_worker_info",
     "load_config",
     "patch_paddleclas",
     "register_batch_op",
@@ -55,6 +118,8 @@ __all__ = [
     "register_model",
     "register_op",
     "register_sampler",
+    "repeat_factors_from_category_frequency",
+    "split",
     "transform",
     "worker_init_fn",
 ]

@@ -13,6 +13,7 @@ from ppdata.errors import BadSampleError, DataError, annotate
 from ppdata.loader.collate import Collated, RowWriter, rework
 from ppdata.ops.collates import find_resizer
 from ppdata.ops.context import Context, Stream
+from ppdata.registry import is_builtin
 from ppdata.targets import Unstacked
 
 if TYPE_CHECKING:
@@ -71,9 +72,14 @@ class Recipe:
     batch_ops: BatchOp | None
     max_bad_samples: int | None
     """None where a bad sample is never replaced."""
+    collate: Callable[[Any], Any] | None = None
+    """Makes a batch of the list of its items. Otherwise rows are written as they are made."""
+    worker_init_fn: Callable[[int], Any] | None = None
 
     @property
     def runs_user_code(self) -> bool:
+        if self.worker_init_fn or (self.collate and not is_builtin(self.collate)):
+            return True
         return self.dataset.runs_user_code or bool(self.batch_ops and self.batch_ops.runs_user_code)
 
 
@@ -108,12 +114,15 @@ class Assembler:
         tally = Tally(samples=len(rows))
         writer = RowWriter(slot, len(job.batch.indices))
         self.load_rows(job, rows, writer.write, tally)
-        for cache in {cache for cache, _ in self._caches.values()}:
-            tally.pixel_hits, tally.index_hits = cache.pixel_hits, cache.index_hits
-            cache.pixel_hits = cache.index_hits = 0
+        self.count_hits(tally)
         tally.seconds = time.perf_counter() - started
         batch = writer.collated()
         return batch._replace(columns=list(map(_unwrapped, batch.columns))), tally
+
+    def count_hits(self, tally: Tally) -> None:
+        for cache in {cache for cache, _ in self._caches.values()}:
+            tally.pixel_hits, tally.index_hits = cache.pixel_hits, cache.index_hits
+            cache.pixel_hits = cache.index_hits = 0
 
     def finish(self, slot: Slot, job: Job, batch: Collated) -> Collated:
         """Run the batch ops, once all rows are there."""

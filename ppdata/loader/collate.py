@@ -43,16 +43,24 @@ def _map_sorted(mapping: Mapping[Any, Any], convert: Callable[[Any], Any]) -> di
     return result
 
 
+def as_numpy(value: Any) -> Any:
+    """A tensor or a PIL image as an array. Anything else is returned."""
+    if type(value) in _LEAVES or isinstance(value, np.generic):
+        return value
+    if hasattr(value, "numpy"):
+        if str(getattr(value, "dtype", "")).endswith("bfloat16"):  # NumPy would see integers.
+            value = value.float() if hasattr(value, "float") else value.astype("float32")
+        return value.numpy()
+    return np.asarray(value) if hasattr(value, "__array_interface__") else value
+
+
 def _flatten(item: Any, leaves: list[Any]) -> Any:
     if type(item) not in _LEAVES:
         if isinstance(item, tuple | list):
             return [_flatten(value, leaves) for value in item]
         if isinstance(item, Mapping):
             return _map_sorted(item, lambda value: _flatten(value, leaves))
-        if hasattr(item, "numpy"):
-            item = item.numpy()
-        elif hasattr(item, "__array_interface__") and not isinstance(item, np.generic):
-            item = np.asarray(item)
+        item = as_numpy(item)
     leaves.append(item)
     return None
 
@@ -118,13 +126,16 @@ class RowWriter:
     def collated(self) -> Collated:
         # NumPy's scalars are slow to pickle one by one.
         columns = [
-            _as_array(column) if type(column) is list else column for column in self._columns or []
+            as_column(column) if type(column) is list else column for column in self._columns or []
         ]
         return Collated(self._structure, columns)
 
 
-def _as_array(values: Sequence[Any]) -> Any:
-    if all(isinstance(v, _NUMBERS) or (type(v) is np.ndarray and not v.ndim) for v in values):
+def as_column(values: Sequence[Any]) -> Any:
+    """Numbers as one array. Other values are returned."""
+    if all(issubclass(kind, _NUMBERS) for kind in set(map(type, values))) or all(
+        isinstance(v, _NUMBERS) or (type(v) is np.ndarray and not v.ndim) for v in values
+    ):
         array = np.array(values)
         # On Windows, NumPy 1 makes int32 of Python's integers.
         return array.astype(np.int64) if type(values[0]) is int and array.dtype == "i4" else array

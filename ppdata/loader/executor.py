@@ -9,15 +9,14 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from ppdata.loader.assembler import Assembler, Caches, Job, Recipe, Result
+from ppdata.loader.assembler import Caches, Job, Recipe, Result
 from ppdata.loader.collate import Collated
-from ppdata.loader.slots import PrivateSlot, Slot, Stored
+from ppdata.loader.slots import LARGE_BYTES, PrivateSlot, Slot, Stored
+from ppdata.loader.whole import make_assembler
 from ppdata.ops.context import keeping_global_random_state
 
 MAX_LEASED_SLOTS = 3
 IDLE_SECONDS = 10.0
-
-_LEASED_FROM_BYTES = 1 << 16
 
 
 class Executor:
@@ -92,7 +91,7 @@ class SlotExecutor(Executor):
         may_lease = sum(other.leased for other in self._slots) < MAX_LEASED_SLOTS
 
         def fetch(stored: Stored) -> np.ndarray:
-            if may_lease and stored.nbytes >= _LEASED_FROM_BYTES:
+            if may_lease and stored.nbytes >= LARGE_BYTES:
                 return slot.lease(stored)
             return slot.view(stored).copy()
 
@@ -110,7 +109,7 @@ class InlineExecutor(SlotExecutor):
 
     def _run(self, jobs: Iterator[Job]) -> Iterator[Result]:
         self._slots = self._slots or [PrivateSlot() for _ in range(MAX_LEASED_SLOTS + 1)]
-        assembler = Assembler(self._recipe, self._open_caches(), seeds_globals=True)
+        assembler = make_assembler(self._recipe, self._open_caches(), seeds_globals=True)
         guard = keeping_global_random_state if self._recipe.runs_user_code else nullcontext
         for job in jobs:
             slot = next(slot for slot in self._slots if not slot.leased)

@@ -11,6 +11,7 @@ import numpy as np
 from ppdata.errors import ConfigError
 from ppdata.extras import explain_missing_extra
 from ppdata.loader.assembler import Result
+from ppdata.loader.packing import map_leaves
 from ppdata.ranks import current_ranks
 
 NUMPY = "numpy"
@@ -75,10 +76,9 @@ class Handover:
         return converted if self.gpu is None else _one_ahead(converted)
 
     def _convert(self, data: Any) -> Any:
-        if isinstance(data, list):
-            return [self._convert(value) for value in data]
-        if isinstance(data, dict):
-            return {key: self._convert(value) for key, value in data.items()}
+        return map_leaves(data, self._convert_leaf)
+
+    def _convert_leaf(self, data: Any) -> Any:
         if isinstance(data, np.ndarray) and data.dtype.kind in "biufc":
             return self._tensor(data.astype(_SIGNED.get(data.dtype, data.dtype), copy=False))
         return data

@@ -21,6 +21,7 @@ from ppdata.loader.handover import Handover, import_paddle
 from ppdata.loader.pool import PoolExecutor
 from ppdata.loader.settings import LoaderSettings
 from ppdata.loader.state import Place, State
+from ppdata.loader.streams import StreamSteps
 from ppdata.ops.batch import BatchOp
 from ppdata.ops.switches import Switches
 from ppdata.samplers.base import IndexBatch, as_sampler
@@ -66,6 +67,8 @@ class Loader:
         replace_bad_samples: bool = False,
         seed: int | None = None,
         choose_executor: ChooseExecutor | None = None,
+        collate: Callable[[Any], Any] | None = None,
+        worker_init_fn: Callable[[int], Any] | None = None,
     ) -> None:
         self.dataset = dataset
         self.batch_sampler = as_sampler(batch_sampler, dataset)
@@ -74,11 +77,10 @@ class Loader:
         if seed is None:  # Ranks must agree without talking.
             seed = int(np.random.randint(2**31 - 1)) if self.batch_sampler.nranks == 1 else 0
         self.batch_sampler.seed = int(seed)
-        limit = settings.max_bad_samples
-        limit = max(1, len(dataset) // 100) if limit is None else limit
-        self._recipe = Recipe(
-            as_dataset(dataset), batch_ops, limit if replace_bad_samples else None
-        )
+        limit = settings.max_bad_samples if replace_bad_samples else None
+        if replace_bad_samples and limit is None:
+            limit = max(1, len(dataset) // 100)
+        self._recipe = Recipe(as_dataset(dataset), batch_ops, limit, collate, worker_init_fn)
         self._handover = Handover(device)
         self._cache = LoaderCache(self._recipe.dataset, settings)
         chosen = choose_executor and choose_executor(self._recipe, settings, self._handover)
@@ -218,9 +220,12 @@ class Loader:
             iterator.supersede()
 
     def _run(self, jobs: Iterator[Job]) -> Generator[Any, None, None]:
+        sampler, run = self.batch_sampler, self._executor.run
         try:
-            with closing(self._executor.run(jobs)) as results:
+            made = sampler.until_ended(run, jobs) if type(sampler) is StreamSteps else run(jobs)
+            with closing(made) as results:
                 yield from map(self._account, self._handover.deliver(results))
+            self._place = replace(self._place, complete=True)  # An iterable's end shows only now.
         except Exception as error:
             self._failure = error
             raise

@@ -7,18 +7,22 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing.connection import wait
 from typing import Any
 
 import cv2
 
+from ppdata.datasets.iterables import IterableSource
 from ppdata.errors import DataError, WorkerError, annotate
 from ppdata.image.jit import load_kernels
-from ppdata.loader.assembler import Assembler, Caches, Job, Recipe, Result, Tally
+from ppdata.loader.assembler import Caches, Job, Recipe, Result, Tally
 from ppdata.loader.collate import Collated, join
 from ppdata.loader.executor import MAX_LEASED_SLOTS, SlotExecutor
 from ppdata.loader.settings import LoaderSettings
 from ppdata.loader.slots import PrivateSlot, SharedSlot
+from ppdata.loader.whole import make_assembler, users_view
+from ppdata.loader.worker_info import enter_worker
 from ppdata.loader.workers import (
     Failure,
     ProcessWorker,
@@ -101,20 +105,34 @@ class PoolExecutor(SlotExecutor):
     def _start_workers(self) -> None:
         self._stop_workers()
         forks = self._settings.worker_type == "process" and can_fork()
-        slot_count = min(MAX_PREFETCHED, 2 * self._settings.num_workers + 1) + MAX_LEASED_SLOTS
+        count, recipe = self._settings.num_workers, self._recipe
+        factor = self._settings.prefetch_factor
+        prefetched = factor * count if factor else 2 * count + 1
+        if not (factor or recipe.collate):
+            prefetched = min(MAX_PREFETCHED, prefetched)
+        slot_count = max(_MIN_PREFETCHED, prefetched) + MAX_LEASED_SLOTS
         self._slots = self._slots or [
             SharedSlot() if forks else PrivateSlot() for _ in range(slot_count)
         ]
         self._revisions = self._recipe.dataset.revisions()
         self._stop_workers = weakref.finalize(self, stop_workers, self._workers, self._owner)
-        load_kernels()
+        if recipe.dataset.chains() or recipe.batch_ops or not recipe.collate:
+            load_kernels()
+        enter = partial(
+            enter_worker,
+            count=count,
+            dataset=users_view(recipe.dataset),
+            is_process=forks,
+            init=recipe.worker_init_fn,
+        )
         # Turning OpenCV's threads off in the child would deadlock, once the parent has used them.
         opencv_threads = cv2.getNumThreads()
         cv2.setNumThreads(1 if forks else opencv_threads)
         try:
-            for number in range(self._settings.num_workers):
-                worker = ProcessWorker(number) if forks else ThreadWorker(number)
-                assembler = Assembler(self._recipe, self._open_caches(), forks, worker.on_row)
+            for number in range(count):
+                kind = ProcessWorker if forks else ThreadWorker
+                worker = kind(number, partial(enter, number=number))
+                assembler = make_assembler(recipe, self._open_caches(), forks, worker.on_row)
                 worker.start(assembler, self._slots)
                 self._workers.append(worker)
         finally:
@@ -125,11 +143,14 @@ class PoolExecutor(SlotExecutor):
 
         Each worker should have one part in hand and one waiting.
         """
-        workers = len(self._workers)
+        workers, room = len(self._workers), len(self._slots) - MAX_LEASED_SLOTS
+        fitting = max(_MIN_PREFETCHED, PREFETCH_BYTES // (self._batch_bytes or 1))
+        most = min(fitting, room)
+        if self._recipe.collate:  # Rows cannot be shared, so each worker needs a batch at least.
+            is_known = self._batch_bytes is not None
+            return 1, room if self._settings.prefetch_factor else max(workers, most * is_known)
         if self._batch_bytes is None:
             return min(workers, rows), _MIN_PREFETCHED
-        fitting = max(_MIN_PREFETCHED, PREFETCH_BYTES // max(self._batch_bytes, 1))
-        most = min(fitting, len(self._slots) - MAX_LEASED_SLOTS)
         worthwhile = min(_PARTS_FOR_LATENCY, int(rows * self._row_seconds / _PART_SECONDS))
         parts = min(workers, rows, max(worthwhile, -(-2 * workers // most)))
         return parts, min(most, -(-2 * workers // parts) + 1)
@@ -152,7 +173,12 @@ class PoolExecutor(SlotExecutor):
         self._pending[job.step] = _Pending(job, slot, [None] * parts)
         for part in range(parts):
             share = range(rows * part // parts, rows * (part + 1) // parts)
-            self._least_busy().send(Request("fill", slot, job, part, share))
+            self._worker_for(job).send(Request("fill", slot, job, part, share))
+
+    def _worker_for(self, job: Job) -> Worker:
+        if isinstance(self._recipe.dataset, IterableSource):
+            return self._workers[job.step % len(self._workers)]
+        return self._least_busy()
 
     def _least_busy(self) -> Worker:
         return min(self._workers, key=lambda worker: worker.rows_waiting)
@@ -195,7 +221,7 @@ class PoolExecutor(SlotExecutor):
         if not isinstance(answer, Failure):
             answer, tally = answer
             pending.tally.add(tally)
-            self._row_seconds = tally.seconds / tally.samples
+            self._row_seconds = tally.seconds / max(tally.samples, 1)
         pending.parts[part] = answer
         if any(other is None for other in pending.parts):
             return

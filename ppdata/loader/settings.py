@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ByteSize, Field, NonNegativeInt
+from pydantic import BeforeValidator, ByteSize, Field, NonNegativeInt, PositiveInt
 
 from ppdata.params import Checked, IgnoringCase, Real
 
@@ -22,6 +22,8 @@ class LoaderSettings(Checked):
     worker_type: Annotated[Literal["process", "thread"], IgnoringCase] = "process"
     persistent_workers: bool = False
     """Keep the workers between epochs even though they run users' code."""
+    prefetch_factor: PositiveInt | None = None
+    """The most batches under way for each worker. By default their size decides."""
     timeout: Annotated[Real, Field(ge=0)] = 600
     """Seconds to wait for a worker that makes no progress; 0 waits for ever."""
     check_files: bool = True

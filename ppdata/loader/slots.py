@@ -11,6 +11,9 @@ import numpy as np
 
 from ppdata.image.memory import MemoryFile, aligned
 
+LARGE_BYTES = 1 << 16
+"""Below this, copying an array costs less than lending it."""
+
 
 class Stored(NamedTuple):
     """Where an array lies in a slot."""
@@ -78,6 +81,8 @@ class SharedSlot(Slot):
                 # Unlike truncating, this never shrinks the file under another worker.
                 os.posix_fallocate(self._file.descriptor, 0, nbytes)
                 flags |= mmap.MAP_POPULATE
+            else:  # Each mapping holds a descriptor, so make one serve all arrays.
+                nbytes = max(nbytes, os.fstat(self._file.descriptor).st_size)
             self._memory, self._mapped_in = mmap.mmap(self._file.descriptor, nbytes, flags), process
         return np.ndarray(stored.shape, stored.dtype, self._memory, stored.offset)
 

@@ -12,7 +12,7 @@ import threading
 import time
 import traceback
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 from multiprocessing import Pipe
@@ -66,10 +66,11 @@ class Failure(NamedTuple):
 
 
 class Worker:
-    """The parent's end of a worker."""
+    """The parent's end of a worker. The worker calls `enter` with its first job."""
 
-    def __init__(self, number: int) -> None:
+    def __init__(self, number: int, enter: Callable[[Job], None]) -> None:
         self.number = number
+        self._enter: Callable[[Job], None] | None = enter
         self.connection, self._own_end = Pipe()
         self.requests: dict[tuple[int, int], Request] = {}
         """Not answered yet, by step and part."""
@@ -119,6 +120,9 @@ class Worker:
             while request := inbox.get()[2]:
                 method, slot, job, part, argument = request
                 try:
+                    if self._enter:
+                        self._enter(job)
+                        self._enter = None
                     answer = getattr(assembler, method)(slots[slot], job, argument)
                     message = pickle.dumps((job.step, part, answer))
                 except BaseException as error:

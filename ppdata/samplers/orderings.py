@@ -1,0 +1,313 @@
+"""Orderings: which samples an epoch holds, and in what order. `batching` does the rest."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sized
+from itertools import count
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
+
+from ppdata.errors import ConfigError
+from ppdata.ops.context import Stream
+from ppdata.params import Real, checked
+from ppdata.ranks import current_ranks
+
+
+def seed_of(generator: Any) -> Any:
+    """A seed from one of NumPy's, Paddle's or PyTorch's generators. Anything else is returned."""
+    if isinstance(generator, np.random.Generator | np.random.RandomState):
+        return int.from_bytes(generator.bytes(7), "little")
+    return generator.initial_seed() if hasattr(generator, "initial_seed") else generator
+
+
+def _as_weights(values: Any) -> np.ndarray:
+    weights = np.array(values, np.float64)
+    if weights.ndim != 1 or not np.isfinite(weights).all() or (weights < 0).any():
+        raise ValueError("expected one finite number, not below 0, for each sample")
+    if not weights.any():
+        raise ValueError("expected at least one number above 0")
+    return weights
+
+
+def _as_indices(values: Any) -> np.ndarray:
+    indices = np.array(values)
+    if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):
+        raise ValueError("expected a list of whole numbers")
+    return indices.astype(np.int64)
+
+
+Seed = Annotated[int | None, BeforeValidator(seed_of)]
+Weights = Annotated[Any, BeforeValidator(_as_weights)]
+Indices = Annotated[Any, BeforeValidator(_as_indices)]
+
+
+def block_of(total: int, rank: int, ranks: int) -> range:
+    """A rank's part of `total` positions. The first ranks get one more where they do not divide."""
+    size, extra = divmod(total, ranks)
+    return range(rank * size + min(rank, extra), (rank + 1) * size + min(rank + 1, extra))
+
+
+class Ordering:
+    """A sampler in PyTorch's sense: iterating gives one epoch of this rank's indices.
+
+    A subclass gives `size` and `order`. Without a `seed` it follows its loader's.
+    """
+
+    is_distributed: ClassVar[bool] = False
+    """Whether it shards without being asked to."""
+    is_endless: ClassVar[bool] = False
+    """Whether one order follows another, with batches that straddle them."""
+    in_blocks: ClassVar[bool] = False
+    """Whether each rank takes one stretch, unpadded. Otherwise ranks take positions in turn."""
+
+    def __init__(
+        self, seed: int | None = None, num_replicas: int | None = None, rank: int | None = None
+    ) -> None:
+        job = current_ranks()
+        own_rank, ranks = (job.rank, job.world_size) if self.is_distributed else (0, 1)
+        self.num_replicas = ranks if num_replicas is None else num_replicas
+        self.rank = own_rank if rank is None else rank
+        if not 0 <= self.rank < self.num_replicas:
+            raise ConfigError(f"rank {self.rank} is not one of {self.num_replicas} ranks")
+        self.seed = seed
+        self.epoch = 0
+        """The epoch that the next pass will be."""
+        self._seed_alone: int | None = None
+
+    @property
+    def size(self) -> int:
+        """The length of an order, on all ranks together; its mean if it varies."""
+        raise NotImplementedError
+
+    def order(self, rng: np.random.Generator, seed: int) -> np.ndarray:
+        """One pass. `rng` is new for each; `seed` is for what must stay the same in all."""
+        raise NotImplementedError
+
+    def orders(self, epoch: int, loader_seed: int) -> Iterator[np.ndarray]:
+        seed = (loader_seed if self.seed is None else self.seed) % 2**64
+        for number in count() if self.is_endless else [0]:
+            key = np.random.SeedSequence(seed, spawn_key=(Stream.SAMPLER, epoch, number))
+            yield self.order(np.random.default_rng(key), seed)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the epoch of the next pass. Without this call, each pass takes the next one."""
+        if operator.index(epoch) < 0:
+            raise ValueError(f"epochs count from 0, got {epoch}")
+        self.epoch = operator.index(epoch)
+
+    def __len__(self) -> int:
+        if self.is_endless:
+            raise TypeError(f"a {type(self).__name__} never ends, so it has no length")
+        if self.in_blocks:
+            return len(block_of(self.size, self.rank, self.num_replicas))
+        return -(-self.size // self.num_replicas)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[int]:
+        from ppdata.samplers.batching import OrderedBatches  # It imports this module.
+
+        if self._seed_alone is None:  # Ranks must agree without talking.
+            draws = self.seed is None and self.num_replicas == 1
+            self._seed_alone = int(np.random.randint(2**31 - 1)) if draws else 0
+        batches = OrderedBatches(None, self, batch_size=256)
+        batches.seed = self._seed_alone
+        return (index for batch in iter(batches) for index in batch)
+
+
+def arrange(size: int, shuffle: bool, rng: np.random.Generator) -> np.ndarray:
+    return rng.permutation(size) if shuffle else np.arange(size)
+
+
+class SequentialSampler(Ordering):
+    """Each sample once, in order."""
+
+    @checked
+    def __init__(self, data_source: Sized) -> None:
+        super().__init__()
+        self.data_source = data_source
+
+    @property
+    def size(self) -> int:
+        return len(self.data_source)
+
+    def order(self, rng: np.random.Generator, seed: int) -> np.ndarray:
+        return np.arange(self.size)
+
+
+class RandomSampler(Ordering):
+    """`num_samples` random samples, by default as many as there are.
+
+    Without `replacement`, none comes again before all have come. `generator` is a seed, or a
+    generator to take one from.
+    """
+
+    @checked
+    def __init__(
+        self,
+        data_source: Sized,
+        replacement: bool = False,
+        num_samples: PositiveInt | None = None,
+        generator: Seed = None,
+    ) -> None:
+        super().__init__(generator)
+        if not len(data_source):
+            raise ConfigError("there are no samples to draw from")
+        self.data_source, self.replacement, self._wanted = data_source, replacement, num_samples
+
+    @property
+    def size(self) -> int:
+        return self._wanted or len(self.data_source)
+
+    def order(self, rng: np.random.Generator, seed: int) -> np.ndarray:
+        available = len(self.data_source)
+        if self.replacement:
+            return rng.integers(available, size=self.size)
+        rounds = [rng.permutation(available) for _ in range(-(-self.size // available))]
+        return np.concatenate(rounds)[: self.size]
+
+
+class SubsetRandomSampler(Ordering):
+    """The given `indices`, in a new order each epoch."""
+
+    @checked
+    def __init__(self, indices: Indices, generator: Seed = None) -> None:
+        super().__init__(generator)
+        self.indices = indices
+
+    @property
+    def size(self) -> int:
+        return len(self.indices)
+
+    def order(self, rng: np.random.Generator, seed: int) -> np.ndarray:
+        return rng.permutation(self.indices)
+
+
+class WeightedRandomSampler(Ordering):
+    """`num_samples` draws, in which sample i comes in proportion to `weights[i]`."""
+
+    @checked
+    def __init__(
+        self,
+        weights: Weights,
+        num_samples: PositiveInt,
+        replacement: bool = True,
+        generator: Seed = None,
+    ) -> None:
+        super().__init__(generator)
+        if not replacement and num_samples > (drawable := np.count_nonzero(weights)):
+            problem = f"only {drawable:,} samples can be drawn without replacement"
+            raise ConfigError(f"{problem}, got {num_samples:,}", "num_samples")
+        self.weights, self.num_samples, self.replacement = weights, num_samples, replacement
+
+    @property
+    def size(self) -> int:
+        return self.num_samples
+
+    def order(self, rng: np.random.Generator, seed: int) -> np.ndarray:
+        shares = self.weights / self.weights.sum()
+        return rng.choice(len(shares), self.size, self.replacement, shares)
+
+
+class DistributedSampler(Ordering):
+    """Each sample once an epoch; rank r takes positions r, r + ranks, and so on.
+
+    The first samples are repeated at the end until every rank has equally many. With `drop_last`,
+    the last ones are left out instead.
+    """
+
+    is_distributed = True
+
+    @checked
+    def __init__(
+        self,
+        dataset: Sized,
+        num_replicas: PositiveInt | None = None,
+        rank: int | None = None,
+        shuffle: bool = True,
+        seed: Seed = None,
+        drop_last: bool = False,
+    ) -> None:
+        super().__init__(seed, num_replicas, rank)
+        self.dataset, self.shuffle, self.drop_last = dataset, shuffle, drop_last
+
+    @property
+    def size(self) -> int:
+        return len(self.dataset) - (len(self.dataset) % self.num_replicas if self.drop_last else 0)
+
+    def order(self, rng: np.random.Generator, seed: int) -> np.ndarray:
+        return arrange(len(self.dataset), self.shuffle, rng)[: self.size]
+
+
+class RepeatAugSampler(Ordering):
+    """Repeated augmentation: each drawn sample comes `num_repeats` times, on different ranks.
+
+    A rank's epoch is the data set's length, rounded down to a multiple of `selected_round` if it
+    has that many, divided by `selected_ratio` (0 means the number of ranks).
+    """
+
+    is_distributed = True
+
+    @checked
+    def __init__(
+        self,
+        dataset: Sized,
+        num_replicas: PositiveInt | None = None,
+        rank: int | None = None,
+        shuffle: bool = True,
+        num_repeats: Annotated[Real, Field(ge=1)] = 3,
+        selected_round: NonNegativeInt = 256,
+        selected_ratio: Annotated[Real, Field(ge=0)] = 0,
+    ) -> None:
+        super().__init__(None, num_replicas, rank)
+        self.dataset, self.shuffle, self.num_repeats = dataset, shuffle, num_repeats
+        self.selected_round, self.selected_ratio = selected_round, selected_ratio
+
+    @property
+    def _repeated(self) -> int:
+        return int(np.ceil(self.num_repeats * len(self.dataset)))
+
+    @property
+    def size(self) -> int:
+        total, step = len(self.dataset), self.selected_round
+        ratio = self.selected_ratio or self.num_replicas
+        kept = (total // step * step or total) // ratio if step else np.ceil(total / ratio)
+        return min(max(1, int(kept)), -(-self._repeated // self.num_replicas)) * self.num_replicas
+
+    def order(self, rng: np.random.Generator, seed: int) -> np.ndarray:
+        places = np.arange(self.size) % self._repeated / self.num_repeats
+        return arrange(len(self.dataset), self.shuffle, rng)[places.astype(np.int64)]
+
+
+class InfiniteSampler(Ordering):
+    """One permutation after another, without end. Its length is a rank's share of one."""
+
+    is_distributed = is_endless = True
+
+    @checked
+    def __init__(
+        self,
+        dataset: Sized,
+        shuffle: bool = True,
+        seed: Seed = None,
+        rank: int | None = None,
+        world_size: PositiveInt | None = None,
+    ) -> None:
+        super().__init__(seed, world_size, rank)
+        if not len(dataset):
+            raise ConfigError("there are no samples to draw from")
+        self.dataset, self.shuffle = dataset, shuffle
+
+    @property
+    def size(self) -> int:
+        return len(self.dataset)
+
+    def __len__(self) -> int:
+        return self.size // self.num_replicas
+
+    def order(self, rng: np.random.Generator, seed: int) -> np.ndarray:
+        return arrange(self.size, self.shuffle, rng)
