@@ -6,6 +6,19 @@ with explain_missing_extra():
     from ppdata.build.nncore import from_config
     from ppdata.build.paddleclas import build_dataloader
     from ppdata.build.patch import patch_paddleclas
+    from ppdata.build.recipes.merging import UNSET
+    from ppdata.build.recipes.named import (
+        get,
+        get_data_loader,
+        list_recipes,
+        recipe_config,
+        register_recipe,
+    )
+    from ppdata.build.recipes.synthetic import (
+        classification_test_dataloader,
+        detection_test_dataloader,
+        segmentation_test_dataloader,
+    )
     from ppdata.build.splitting import (
         dataset_to_dataloader,
         get_data_labels,
@@ -59,9 +72,10 @@ with explain_missing_extra():
         SubsetRandomSampler,
         WeightedRandomSampler,
     )
-    from ppdata.train import register_model
+    from ppdata.train import Hook, build_hook, register_hook, register_model
 
 __all__ = [
+    "UNSET",
     "BadSampleError",
     "BatchOp",
     "Box",
@@ -76,6 +90,7 @@ __all__ = [
     "DistributedSampler",
     "EpochTrainingSampler",
     "GroupedBatchSampler",
+    "Hook",
     "ImageFolderDataset",
     "ImageNetDataset",
     "InferenceSampler",
@@ -102,23 +117,33 @@ __all__ = [
     "WeightedTrainingSampler",
     "WorkerError",
     "build_dataloader",
+    "build_hook",
+    "classification_test_dataloader",
     "collate",
     "create_operators",
     "dataset_to_dataloader",
     "default_collate",
+    "detection_test_dataloader",
     "from_config",
+    "get",
     "get_data_labels",
+    "get_data_loader",
     "get_image_list",
     "get_train_val_dls",
     "get_worker_info",
+    "list_recipes",
     "load_config",
     "patch_paddleclas",
+    "recipe_config",
     "register_batch_op",
     "register_dataset",
+    "register_hook",
     "register_model",
     "register_op",
+    "register_recipe",
     "register_sampler",
     "repeat_factors_from_category_frequency",
+    "segmentation_test_dataloader",
     "split",
     "transform",
     "worker_init_fn",

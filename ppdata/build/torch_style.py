@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from inspect import signature
 from typing import Any
 
 from pydantic import PositiveInt
 
 from ppdata.datasets.base import as_dataset
 from ppdata.datasets.iterables import IterableSource, SelfSharding, is_iterable_style
-from ppdata.errors import ConfigError
+from ppdata.errors import ConfigError, unknown_name
 from ppdata.loader.loader import Loader
 from ppdata.loader.settings import LoaderSettings
 from ppdata.loader.stacking import default_collate
@@ -20,7 +21,6 @@ from ppdata.loader.whole import foreign_parts
 from ppdata.loader.workers import can_fork
 from ppdata.params import checked
 from ppdata.ranks import current_ranks
-from ppdata.registry import construct
 from ppdata.samplers.batching import OrderedBatches, UserIndices, is_ordering
 from ppdata.samplers.orderings import RandomSampler, Seed, SequentialSampler
 
@@ -39,6 +39,7 @@ class DataLoader(Loader):
             default an iterable is shared out, and a map-style data set if its sampler says so.
         self_sharding: What an iterable shards by itself. `auto` goes by what it reads from
             `get_worker_info()`.
+        replace_bad_samples: Whether another sample stands in for a bad one, as in training.
         settings: Other keys of a config's `loader` section, such as `cache`.
     """
 
@@ -67,6 +68,7 @@ class DataLoader(Loader):
         seed: Seed = None,
         distributed: bool | tuple[int, int] | None = None,
         self_sharding: SelfSharding = "auto",
+        replace_bad_samples: bool = False,
         **settings: Any,
     ) -> None:
         is_iterable = is_iterable_style(dataset)
@@ -97,7 +99,10 @@ class DataLoader(Loader):
                 raise ConfigError(reason)
         settings |= {"num_workers": num_workers, "persistent_workers": persistent_workers}
         settings |= {"timeout": timeout, "prefetch_factor": prefetch_factor}
-        given = construct(LoaderSettings, settings)
+        known = [*signature(DataLoader).parameters, *signature(LoaderSettings).parameters]
+        for name in settings.keys() - set(known):
+            raise ConfigError(unknown_name("argument", name, known))
+        given = LoaderSettings(**settings)
         source, ranks = dataset, _ranks(is_iterable if distributed is None else distributed)
         if is_iterable:
             if given.worker_type == "thread" or not can_fork():  # Threads would share one copy.
@@ -122,6 +127,7 @@ class DataLoader(Loader):
             batch_sampler,
             device=device,
             settings=given,
+            replace_bad_samples=replace_bad_samples,
             seed=generator if seed is None else seed,
             collate=collate,
             worker_init_fn=worker_init_fn,

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ppdata.extras import explain_missing_extra
+from ppdata.train.hooks import Hook, build_hook, register_hook
 from ppdata.train.models import register_model
 
-__all__ = ["register_model", "train"]
+__all__ = ["Hook", "build_hook", "register_hook", "register_model", "train"]
 
 
 def train(config: Mapping[str, Any]) -> dict[str, float]:

@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from ppdata.params import NonNegative, PathName, Positive
+from ppdata.train.hooks import build_hook
 from ppdata.train.models import find_model
 from ppdata.train.schedules import Schedule, read_schedule
 from ppdata.train.section import Fraction, Section, report
@@ -200,6 +201,7 @@ class Settings(Section):
     Metric: MetricSettings = MetricSettings()
     AMP: Annotated[AmpSettings | None, BeforeValidator(lambda section: section or None)] = None
     EMA: EmaSettings | None = None
+    Hooks: Annotated[tuple[Any, ...], BeforeValidator(lambda given: build_hook(given or []))] = ()
 
     @field_validator("DataLoader")
     @classmethod

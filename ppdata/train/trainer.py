@@ -14,6 +14,7 @@ from ppdata.ranks import current_ranks
 from ppdata.train import distributed, files
 from ppdata.train.data import Data
 from ppdata.train.ema import MovingAverage
+from ppdata.train.hooks import Hooks, Run
 from ppdata.train.models import find_model
 from ppdata.train.optimizers import build_optimizer, load_optimizer_state, optimizer_state
 from ppdata.train.precision import Precision
@@ -53,20 +54,31 @@ class Trainer:
         self._ema = MovingAverage(self._model, settings.EMA.decay) if settings.EMA else None
         self._best: dict[str, float] = {}
         self._last_evaluation: dict[str, float] = {}
+        place = self._run.output_dir, self._rank, self._run.epochs
+        self._hooks = Hooks(settings.Hooks, Run(self._model, self._optimizer, data.train, *place))
 
     def run(self) -> dict[str, float]:
         """Train to the last epoch and return the last evaluation, if there was any."""
         epochs_done = self._resume(self._run.checkpoints) if self._run.checkpoints else 0
         self._write_class_names()
+        self._hooks.call("before_launch", epoch=epochs_done)
         if epochs_done:
             # A checkpoint is older than its epoch's evaluation, so that may never have finished.
             self._finish_epoch(epochs_done)
         for epoch in range(epochs_done + 1, self._run.epochs + 1):
+            if self._is_stopped():
+                break
             self._train_epoch(epoch)
             self._save_checkpoint(epoch)
             self._finish_epoch(epoch)
+        self._hooks.call("after_launch")
         logger.info(f"Finished; the weights are in {self._run.output_dir}")
         return self._last_evaluation
+
+    def _is_stopped(self) -> bool:
+        """Whether a hook asked for it on any rank."""
+        asked = np.array([float(self._hooks.run.should_stop)])
+        return bool(self._hooks and distributed.sum_over_ranks(asked)[0])
 
     def _seed_generators(self, epoch: int) -> None:
         """Make dropout a function of (seed, epoch, rank): resuming needs no generator state."""
@@ -85,10 +97,13 @@ class Trainer:
         self._seed_generators(epoch)
         self._replica.train()
         loader.set_epoch(epoch - 1)
+        self._hooks.call("before_train_epoch", epoch=epoch, is_ema=False)
         steps = self._updates_per_epoch * run.update_freq
         title = f"[Train][Epoch {epoch}/{run.epochs}]"
         progress = Progress(title, loader, steps, run.print_batch_step)
-        for step, (images, labels, *_) in progress:
+        for step, batch in progress:
+            self._hooks.call("before_train_iter", step=step, batch=batch)
+            images, labels, *_ = batch
             update = (epoch - 1) * self._updates_per_epoch + step // run.update_freq
             rate = schedule.rate(update, self._updates_per_epoch, run.epochs)
             completes_update = (step + 1) % run.update_freq == 0
@@ -103,9 +118,11 @@ class Trainer:
                 if self._ema:
                     self._ema.update()
             progress.record(step, scores, f"lr: {rate:.8f}, ", passes_left=run.epochs - epoch)
-        progress.finish()
+            self._hooks.call("after_train_iter", scores=scores)
+        averages = progress.finish()
         # Each rank kept its own batch-norm statistics. All must evaluate what rank 0 saves.
         distributed.copy_from_first_rank(self._statistics())
+        self._hooks.call("after_train_epoch", metrics=averages, batch=None)
 
     def _statistics(self) -> Iterator[paddle.Tensor]:
         for name, tensor in self._model.state_dict().items():
@@ -129,6 +146,7 @@ class Trainer:
             return
 
         title = f"[Eval][Epoch {epoch}]"
+        self._hooks.call("before_val_epoch", is_ema=ema)
         results = self._evaluate(loader, f"{title}[EMA]" if ema else title)
         self._last_evaluation |= {f"ema_{k}" if ema else k: v for k, v in results.items()}
         accuracy = results[f"top{self._settings.Metric.Eval.TopkAcc.topk[0]}"]
@@ -137,6 +155,7 @@ class Trainer:
         label = "best metric ema" if ema else "best metric"
         self._best[label] = max(accuracy, self._best.get(label, 0))
         logger.info(f"{title}[{label}: {self._best[label]:.5f}]")
+        self._hooks.call("after_val_epoch", metrics=results, batch=None)
 
     @paddle.no_grad()
     def _evaluate(self, loader: "Loader", title: str) -> dict[str, float]:
@@ -144,10 +163,14 @@ class Trainer:
         score = Scorer(self._data.class_num, loss, topk)
         self._model.eval()
         progress = Progress(title, loader, len(loader), self._run.print_batch_step)
-        for step, (images, labels, *_) in progress:
+        for step, batch in progress:
+            self._hooks.call("before_val_iter", step=step, batch=batch)
+            images, labels, *_ = batch
             with self._precision.autocast(training=False):
                 output = self._model(images)
-            progress.record(step, score(output, labels))
+            scores = score(output, labels)
+            progress.record(step, scores)
+            self._hooks.call("after_val_iter", scores=scores)
         return progress.finish()
 
     def _write_weights(self, name: str) -> None:
@@ -178,6 +201,7 @@ class Trainer:
             "scaler": self._precision.state_dict(),
             "ema": self._ema.state_dict() if self._ema else None,
             "loader": self._data.train.state_dict(),
+            "hooks": self._hooks.state_dict(),
         }
         files.write_checkpoint(self._run.output_dir / "latest.ckpt", state)
         if self._run.save_interval and epoch % self._run.save_interval == 0:
@@ -202,6 +226,7 @@ class Trainer:
         if self._ema:
             self._ema.load_state_dict(state["ema"])
         self._best = state["best"]
+        self._hooks.load_state_dict(state.get("hooks", {}))
         logger.info(f"Resumed from {path}, after epoch {state['epoch']}")
         return state["epoch"]
 

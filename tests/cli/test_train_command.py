@@ -68,3 +68,15 @@ def test_a_missing_module_is_told_apart_from_a_module_that_misses_an_import():
     Path("needs_more.py").write_text("import absent")
     with pytest.raises(ModuleNotFoundError, match="absent"):
         exit_of("--import", "needs_more")
+
+
+@pytest.mark.usefixtures("configs_trained")
+def test_the_paddleclas_engine_says_how_to_make_it_importable(monkeypatch):
+    monkeypatch.setattr("ppdata.train.paddleclas_engine.patch_paddleclas", lambda: None)
+    monkeypatch.setitem(sys.modules, "ppcls.engine.engine", None)
+    assert "PYTHONPATH" in exit_of("--engine", "paddleclas")
+
+
+@pytest.mark.parametrize("override", ["Arch.name=SwinTransformer", "Loss.Train=[{TripletLoss: }]"])
+def test_an_unknown_model_or_loss_points_to_the_paddleclas_engine(override):
+    assert "--engine paddleclas" in exit_of("-o", override)
