@@ -79,7 +79,7 @@ class Cifar10(Dataset):
         self.transform_ops_strong2 = transform_ops_strong2
         self._views()
         self.mode, self.backend = mode, backend or self._default_backend
-        self.data_file = data_file or self._default_archive(download)
+        self.data_file = data_file or self._archive_in(DOWNLOAD_FOLDER, download)
         planes, labels = self._read(self.data_file)
         if sample_per_label:
             chosen = self._choose(labels, sample_per_label, split_seed)
@@ -132,8 +132,8 @@ class Cifar10(Dataset):
     def _identifying_bytes(self) -> list[Any]:
         return [b"%d" % self._checksum]
 
-    def _default_archive(self, download: bool) -> str:
-        folder = os.path.expanduser(DOWNLOAD_FOLDER)
+    def _archive_in(self, folder: str, download: bool) -> str:
+        folder = os.path.abspath(os.path.expanduser(folder))
         archive = os.path.join(folder, self._archive)
         for path in (archive, os.path.join(folder, self._unpacked)):
             if os.path.exists(path):

@@ -25,9 +25,7 @@ def download(url: str, md5: str, path: str) -> None:
             if not os.path.exists(path):
                 _fetch(url, md5, path)
     except (OSError, HTTPException, DataError) as error:
-        raise DataError(
-            f"cannot download {url}: {error}. Put the archive at {path}, or set data_file to it"
-        ) from None
+        raise DataError(f"cannot download {url}: {error}. Put the archive at {path}") from None
 
 
 def _fetch(url: str, md5: str, path: str) -> None:

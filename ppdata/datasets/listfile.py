@@ -12,7 +12,6 @@ import numpy as np
 
 from ppdata.datasets.files import FileList
 from ppdata.datasets.lines import END_OF_NAME, SEPARATORS, split_line
-from ppdata.datasets.lines import whole_number as whole_number
 from ppdata.errors import DataError
 from ppdata.text import read_lines
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from ppdata.errors import ConfigError
 from ppdata.params import checked
@@ -12,7 +12,7 @@ from ppdata.ranks import current_ranks
 from ppdata.registry import Registry, construct, register_sampler
 from ppdata.samplers import detection, orderings
 from ppdata.samplers.batching import OrderedBatches
-from ppdata.samplers.orderings import Ordering
+from ppdata.samplers.orderings import Ordering, at_least
 
 ORDERINGS = Registry("sampler")
 
@@ -49,10 +49,11 @@ def _batch_sampler_of(kind: type[Ordering]) -> Callable[..., OrderedBatches]:
         batch_size: PositiveInt,
         drop_last: bool = False,
         iter_per_epoch: PositiveInt | None = None,
+        min_samples: NonNegativeInt | None = None,
     ) -> OrderedBatches:
         job = current_ranks()
         total = batch_size * job.world_size
-        ordering = build_ordering(kind.__name__, params, dataset, total)
+        ordering = at_least(build_ordering(kind.__name__, params, dataset, total), min_samples)
         return OrderedBatches(
             dataset,
             ordering,

@@ -119,6 +119,29 @@ class Ordering:
         return (index for batch in iter(batches) for index in batch)
 
 
+class _Lengthened(Ordering):
+    """`size` uniform draws, with replacement, from each order of a shorter ordering."""
+
+    def __init__(self, shorter: Ordering, size: int) -> None:
+        super().__init__(shorter.seed, shorter.num_replicas, shorter.rank)
+        self._shorter, self._size = shorter, size
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    def order(self, rng: np.random.Generator, seed: int) -> np.ndarray:
+        return rng.choice(self._shorter.order(rng, seed), self._size)
+
+
+@checked
+def at_least(ordering: Ordering, min_samples: NonNegativeInt | None) -> Ordering:
+    """The ordering, drawn with replacement if its epochs have fewer than `min_samples`."""
+    if min_samples and not ordering.is_endless and 0 < ordering.size < min_samples:
+        return _Lengthened(ordering, min_samples)
+    return ordering
+
+
 def arrange(size: int, shuffle: bool, rng: np.random.Generator) -> np.ndarray:
     return rng.permutation(size) if shuffle else np.arange(size)
 

@@ -1,0 +1,1 @@
+"""`get`, and the named recipes behind it."""

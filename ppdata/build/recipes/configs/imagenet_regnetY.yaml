@@ -1,0 +1,4 @@
+_BASE_: imagenet_efficientnet
+DataLoader:
+  Train:
+    sampler: {batch_size: 256}

@@ -1,0 +1,4 @@
+_BASE_: pascal_voc_segmentation
+DataLoader:
+  Train:
+    dataset: {name: PascalVOCAndAUGUnifiedDataset}
