@@ -100,7 +100,7 @@ class AnnotatedFiles(Dataset):
 
     def __getitem__(self, index: int) -> Any:
         context = context_alone(switched_off=Switches([self.chain]).off)
-        return _rendered(self.item(range(len(self))[operator.index(index)], context))
+        return rendered(self.item(range(len(self))[operator.index(index)], context))
 
     def _targets(self, index: int, file: File, context: Context) -> Targets:
         raise NotImplementedError
@@ -113,11 +113,11 @@ class AnnotatedFiles(Dataset):
             logger.warning("%s left out %s", type(self).__name__, ", ".join(counts))
 
 
-def _rendered(value: Any) -> Any:
+def rendered(value: Any) -> Any:
     if isinstance(value, tuple):
-        return tuple(map(_rendered, value))
+        return tuple(map(rendered, value))
     if isinstance(value, dict):
-        return {key: _rendered(field) for key, field in value.items()}
+        return {key: rendered(field) for key, field in value.items()}
     if isinstance(value, Unstacked):
         return value.array
     return value.write_planes() if isinstance(value, Image) else value
@@ -275,7 +275,7 @@ class KeypointsFiles(ObjectFiles):
     ) -> None:
         self.options = given = construct(KeypointsOptions, options)
         self.joints = tuple(joint_names)
-        self.flip_index = given.flip_index or _counterparts(self.joints)
+        self.flip_index = given.flip_index or counterparts(self.joints)
         if self.flip_index and len(self.flip_index) != len(self.joints):
             raise ConfigError(
                 f"expected {len(self.joints)} entries, one for each joint", "flip_index"
@@ -325,7 +325,7 @@ class KeypointsFiles(ObjectFiles):
         return planes, generator(planes, joints, mask.astype(np.float32)), extras
 
 
-def _counterparts(joints: Sequence[str]) -> tuple[int, ...] | None:
+def counterparts(joints: Sequence[str]) -> tuple[int, ...] | None:
     """None unless the names tell: some have a side, and each of those has its other side."""
     names = [name.lower() for name in joints]
     others = [re.sub("left|right", lambda side: _OTHER_SIDE[side[0]], name) for name in names]

@@ -82,7 +82,7 @@ class CocoFile(NamedTuple):
 
 def read_coco(path: str, *, shapes: bool = True, keypoints: bool = False) -> CocoFile:
     """The images in the file's order, and their objects. `shapes` keeps polygons and RLE."""
-    with _no_garbage_collection():
+    with no_garbage_collection():
         content = read_json(path, _Content)
         try:
             return _packed(content, shapes, keypoints)
@@ -91,7 +91,7 @@ def read_coco(path: str, *, shapes: bool = True, keypoints: bool = False) -> Coc
 
 
 @contextmanager
-def _no_garbage_collection() -> Iterator[None]:
+def no_garbage_collection() -> Iterator[None]:
     """The collector would walk the same million records again and again."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -107,7 +107,7 @@ class PascalVOCDetectionDataset(VocFiles):
     ) -> None:
         names = all_classes_list or VOC_CLASSES
         if images_sub_directory is None:
-            records = _own_records(data_dir, split)
+            records = own_records(data_dir, split)
         elif split is not None:
             raise ConfigError("give 'images_sub_directory' or 'split', not both")
         else:
@@ -144,7 +144,7 @@ class PascalVOCUnifiedDetectionTrainDataset(VocFiles):
         super().__init__(data_dir, records(), names, **options)
 
 
-def _own_records(data_dir: str, split: str | None) -> _Records:
+def own_records(data_dir: str, split: str | None) -> _Records:
     layout = _INSIDE.format("", split or "<split>")
     images = locate(data_dir, layout, "JPEGImages", "images")
     return _xml_records(data_dir, layout, "", split, images)
