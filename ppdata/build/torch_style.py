@@ -14,13 +14,15 @@ from ppdata.datasets.base import as_dataset
 from ppdata.datasets.iterables import IterableSource, SelfSharding, is_iterable_style
 from ppdata.errors import ConfigError, unknown_name
 from ppdata.loader.loader import Loader
-from ppdata.loader.settings import LoaderSettings
+from ppdata.loader.settings import LoaderSettings, WorkerCount
 from ppdata.loader.stacking import default_collate
 from ppdata.loader.streams import StreamSteps
 from ppdata.loader.whole import foreign_parts
 from ppdata.loader.workers import can_fork
+from ppdata.ops.batch import BatchOp
 from ppdata.params import checked
 from ppdata.ranks import current_ranks
+from ppdata.registry import is_builtin
 from ppdata.samplers.batching import OrderedBatches, UserIndices, is_ordering
 from ppdata.samplers.orderings import RandomSampler, Seed, SequentialSampler
 
@@ -39,7 +41,7 @@ class DataLoader(Loader):
             default an iterable is shared out, and a map-style data set if its sampler says so.
         self_sharding: What an iterable shards by itself. `auto` goes by what it reads from
             `get_worker_info()`.
-        replace_bad_samples: Whether another sample stands in for a bad one, as in training.
+        replace_bad_samples: Whether another sample stands in for one that raises BadSampleError.
         settings: Other keys of a config's `loader` section, such as `cache`.
     """
 
@@ -51,7 +53,7 @@ class DataLoader(Loader):
         shuffle: bool | None = False,
         sampler: Any = None,
         batch_sampler: Any = None,
-        num_workers: int = 2,
+        num_workers: WorkerCount = 2,
         collate_fn: Callable[[Any], Any] | None = None,
         pin_memory: bool = False,
         drop_last: bool = False,
@@ -90,6 +92,9 @@ class DataLoader(Loader):
             "memory; worker_type='thread' avoids forking": start_method not in (None, "fork"),
             "pin_memory_device is not needed: batches arrive on `device`": pin_memory_device,
             "self_sharding is for iterable data sets": self_sharding != "auto" and not is_iterable,
+            "an iterable data set has no other sample to draw for replace_bad_samples": (
+                replace_bad_samples and is_iterable
+            ),
             f"a {type(dataset).__name__} has neither __getitem__ nor __iter__": not (
                 is_iterable or hasattr(dataset, "__getitem__")
             ),
@@ -117,11 +122,15 @@ class DataLoader(Loader):
             batch_sampler = _batches(dataset, sampler, batch_size or 1, drop_last, own)
         elif ranks[1] > 1:
             raise ConfigError("a batch_sampler has to shard by itself", "distributed")
-        collate = collate_fn
+        # Our own data sets write straight into the batch, and our batch ops work on it there.
+        is_foreign = is_iterable or any(foreign_parts(as_dataset(dataset)))
+        collate, batch_ops = collate_fn, None
         if batch_size is None:
             collate = partial(_only_item, collate_fn)
-        elif collate_fn is None and (is_iterable or any(foreign_parts(as_dataset(dataset)))):
-            collate = default_collate  # Our own data sets write straight into the batch.
+        elif collate_fn is None and is_foreign:
+            collate = default_collate
+        elif isinstance(collate_fn, BatchOp) and is_builtin(collate_fn) and not is_foreign:
+            collate, batch_ops = None, collate_fn
         super().__init__(
             source,
             batch_sampler,
@@ -129,6 +138,7 @@ class DataLoader(Loader):
             settings=given,
             replace_bad_samples=replace_bad_samples,
             seed=generator if seed is None else seed,
+            batch_ops=batch_ops,
             collate=collate,
             worker_init_fn=worker_init_fn,
         )

@@ -46,7 +46,9 @@ class _Line:
         slot = PrivateSlot()
         batch, tally = self._native.fill(slot, job, range(len(job.batch.indices)))
         tally.redone_batches = 1
-        return Result(job, self._native.finish(slot, job, batch).nest(slot.view), tally)
+        batch, finishing = self._native.finish(slot, job, batch)
+        tally.add(finishing)
+        return Result(job, batch.nest(slot.view), tally)
 
 
 class DaliExecutor(Executor):

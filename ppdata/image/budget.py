@@ -24,36 +24,42 @@ def available_memory() -> int:
     return max(0, min(psutil.virtual_memory().available, *_cgroup_room(), _slurm_room()))
 
 
-def _cgroup_room() -> Iterator[int]:
+def cgroup_folders(controller: str) -> Iterator[tuple[Path, bool]]:
+    """Where a limit on this process may stand, and whether that is a cgroup of version 1."""
     lines = _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []
     for line in lines:
         _, controllers, group = line.split(":", 2)
-        if controllers and "memory" not in controllers.split(","):
+        if controllers and controller not in controllers.split(","):
             continue
-        limits, usage, reclaimable = _V1_FILES if controllers else _V2_FILES
         own = Path(group.lstrip("/"))
         # Any ancestor may hold the limit, and in a container only the root is visible.
         for relative in (own, *own.parents):
-            folder = _CGROUP_ROOT / ("memory" if controllers else "") / relative
-            for name in limits:
-                with suppress(OSError, ValueError):  # No such file, or "max".
-                    limit = int((folder / name).read_text())
-                    rows = (folder / "memory.stat").read_text().splitlines()
-                    statistics = dict(row.split() for row in rows)
-                    droppable = sum(int(statistics.get(key, 0)) for key in reclaimable)
-                    yield limit - int((folder / usage).read_text()) + droppable
+            yield _CGROUP_ROOT / (controller if controllers else "") / relative, bool(controllers)
+
+
+def _cgroup_room() -> Iterator[int]:
+    for folder, is_version_1 in cgroup_folders("memory"):
+        limits, usage, reclaimable = _V1_FILES if is_version_1 else _V2_FILES
+        for name in limits:
+            with suppress(OSError, ValueError):  # No such file, or "max".
+                limit = int((folder / name).read_text())
+                rows = (folder / "memory.stat").read_text().splitlines()
+                statistics = dict(row.split() for row in rows)
+                droppable = sum(int(statistics.get(key, 0)) for key in reclaimable)
+                yield limit - int((folder / usage).read_text()) + droppable
+
+
+def slurm_number(name: str) -> int:
+    """0 if Slurm has not set it."""
+    return int(value) if (value := os.environ.get(name, "")).isdecimal() else 0
 
 
 def _slurm_room() -> int:
     """Slurm may enforce its limit by polling, with no cgroup to read it from."""
-
-    def number(name: str) -> int:
-        return int(value) if (value := os.environ.get(name, "")).isdecimal() else 0
-
     megabytes = (
-        number("SLURM_MEM_PER_NODE")
-        or number("SLURM_MEM_PER_CPU") * number("SLURM_CPUS_ON_NODE")
-        or number("SLURM_MEM_PER_GPU") * number("SLURM_GPUS_ON_NODE")
+        slurm_number("SLURM_MEM_PER_NODE")
+        or slurm_number("SLURM_MEM_PER_CPU") * slurm_number("SLURM_CPUS_ON_NODE")
+        or slurm_number("SLURM_MEM_PER_GPU") * slurm_number("SLURM_GPUS_ON_NODE")
     )
     return (megabytes << 20) - psutil.Process().memory_info().rss if megabytes else 1 << 62
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from time import perf_counter
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from ppdata.geometry import Box, Size
 from ppdata.image.cache import Cache, Record, best_point
 from ppdata.image.decode import Encoded
 from ppdata.image.steps import Crop, ReverseChannels, Step, run_steps, window_needed
+from ppdata.image.timing import SPENT
 
 Backend = Literal["cv2", "pil"]
 
@@ -120,6 +122,7 @@ class File:
             return self._encoded.data
         if not isinstance(self.origin, str):
             return self.origin
+        started = perf_counter()
         try:
             with open(self.origin, "rb", buffering=0) as file:
                 if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
@@ -127,13 +130,17 @@ class File:
                 return file.readall()
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
             raise BadSampleError(f"cannot read the file: {error.strerror}") from None
+        finally:
+            SPENT.read += perf_counter() - started
 
     def encoded(self) -> Encoded:
         if self._encoded is None:
-            self._encoded = Encoded(self.read(), self.backend)
+            data, started = self.read(), perf_counter()
+            self._encoded = Encoded(data, self.backend)
             if self._encoded.size != self.stated_size == self._encoded.size[::-1]:
                 self.backend = "pil" if self.backend == "cv2" else "cv2"
-                self._encoded = Encoded(self._encoded.data, self.backend)
+                self._encoded = Encoded(data, self.backend)
+            SPENT.decode += perf_counter() - started
         return self._encoded
 
     def as_mask(self, load: Callable[[bytes], np.ndarray]) -> np.ndarray:
@@ -142,7 +149,9 @@ class File:
         if record:
             width, height = record.source_size
             return record.array.ravel()[: width * height].reshape(height, width)
-        mask = load(self.read())
+        data, started = self.read(), perf_counter()
+        mask = load(data)
+        SPENT.decode += perf_counter() - started
         if cache and mask.dtype == np.uint8 and cache.has_room_for_pixels(mask.nbytes):
             assert self._stamp is not None
             triples = np.resize(mask, (1, -(-mask.size // 3), 3))  # It holds three channels.
@@ -189,7 +198,9 @@ class File:
             return record if record and record.steps is None else None
         if not cache.has_room_for_index():
             return None
-        index = self.encoded().build_index()
+        encoded, started = self.encoded(), perf_counter()
+        index = encoded.build_index()
+        SPENT.decode += perf_counter() - started
         # An empty index records that the file has none, so it is scanned only once.
         return self._keep(cache, np.empty(0, np.uint8) if index is None else index, None)
 
@@ -197,8 +208,9 @@ class File:
         size = self.encoded().size.reduced(self.reduction)
         if size != self.size:
             raise BadSampleError("the file changed while it was being read")
-        window = window_needed(size, steps)
+        window, started = window_needed(size, steps), perf_counter()
         pixels = self.encoded().decode(window, index=index, reduction=self.reduction)
+        SPENT.decode += perf_counter() - started
         if self.bgr:
             pixels = ReverseChannels().run(pixels)
         start = Box(0, 0, *size)

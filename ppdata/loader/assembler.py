@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ppdata.errors import BadSampleError, DataError, annotate
+from ppdata.image.timing import SPENT
 from ppdata.loader.collate import Collated, RowWriter, rework
 from ppdata.ops.collates import find_resizer
 from ppdata.ops.context import Context, Stream
@@ -44,6 +46,10 @@ class Tally:
 
     samples: int = 0
     seconds: float = 0
+    """For the rows, of which reading and decoding are parts."""
+    read_seconds: float = 0
+    decode_seconds: float = 0
+    batch_seconds: float = 0
     pixel_hits: int = 0
     index_hits: int = 0
     redone_batches: int = 0
@@ -53,6 +59,9 @@ class Tally:
     def add(self, other: Tally) -> None:
         self.samples += other.samples
         self.seconds += other.seconds
+        self.read_seconds += other.read_seconds
+        self.decode_seconds += other.decode_seconds
+        self.batch_seconds += other.batch_seconds
         self.pixel_hits += other.pixel_hits
         self.index_hits += other.index_hits
         self.bad_samples.update(other.bad_samples)
@@ -110,26 +119,32 @@ class Assembler:
 
     def fill(self, slot: Slot, job: Job, rows: range) -> tuple[Collated, Tally]:
         """Make some rows of the job's batch."""
-        started = time.perf_counter()
         tally = Tally(samples=len(rows))
         writer = RowWriter(slot, len(job.batch.indices))
-        self.load_rows(job, rows, writer.write, tally)
-        self.count_hits(tally)
-        tally.seconds = time.perf_counter() - started
+        with self.counting(tally):
+            self.load_rows(job, rows, writer.write, tally)
         batch = writer.collated()
         return batch._replace(columns=list(map(_unwrapped, batch.columns))), tally
 
-    def count_hits(self, tally: Tally) -> None:
+    @contextmanager
+    def counting(self, tally: Tally) -> Iterator[None]:
+        """Note the time and the cache hits of the rows that are made inside."""
+        SPENT.take()
+        started = time.perf_counter()
+        yield
+        tally.seconds = time.perf_counter() - started
+        tally.read_seconds, tally.decode_seconds = SPENT.take()
         for cache in {cache for cache, _ in self._caches.values()}:
             tally.pixel_hits, tally.index_hits = cache.pixel_hits, cache.index_hits
             cache.pixel_hits = cache.index_hits = 0
 
-    def finish(self, slot: Slot, job: Job, batch: Collated) -> Collated:
+    def finish(self, slot: Slot, job: Job, batch: Collated) -> tuple[Collated, Tally]:
         """Run the batch ops, once all rows are there."""
         batch_ops = self._recipe.batch_ops
         if batch_ops is None:
-            return batch
+            return batch, Tally()
         self._on_row(job.step, -1)
+        started = time.perf_counter()
         structure: list[Any] = []
 
         def change(fields: list[Any]) -> list[Any]:
@@ -141,7 +156,8 @@ class Assembler:
                 flat += value if is_group else [value]
             return flat
 
-        return rework(batch, slot, change)._replace(structure=structure)
+        batch = rework(batch, slot, change)._replace(structure=structure)
+        return batch, Tally(batch_seconds=time.perf_counter() - started)
 
     def batch_context(self, job: Job) -> Context:
         context = self._context(job)

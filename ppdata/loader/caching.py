@@ -3,6 +3,7 @@
 import os
 import weakref
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -122,7 +123,8 @@ class LoaderCache:
         """Equal for the loaders of different ranks that can use each other's entries."""
         roots = [files.root for files in self._file_lists]
         recipes = [chain.recipe for chain in self._dataset.chains()]
-        return repr((job, self._dataset.fingerprint(), roots, recipes, self._settings))
+        settings = replace(self._settings, num_workers=0)  # With `auto`, ranks may differ in it.
+        return repr((job, self._dataset.fingerprint(), roots, recipes, settings))
 
     def close(self) -> None:
         self._release()

@@ -115,5 +115,6 @@ class InlineExecutor(SlotExecutor):
             slot = next(slot for slot in self._slots if not slot.leased)
             with guard():
                 batch, tally = assembler.fill(slot, job, range(len(job.batch.indices)))
-                batch = assembler.finish(slot, job, batch)
+                batch, finishing = assembler.finish(slot, job, batch)
+            tally.add(finishing)
             yield Result(job, self._hand_out(batch, slot), tally)

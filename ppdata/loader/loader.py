@@ -7,7 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from ppdata.loader.handover import Handover, import_paddle
 from ppdata.loader.pool import PoolExecutor
 from ppdata.loader.settings import LoaderSettings
 from ppdata.loader.state import Place, State
+from ppdata.loader.stats import Stats
 from ppdata.loader.streams import StreamSteps
 from ppdata.ops.batch import BatchOp
 from ppdata.ops.switches import Switches
@@ -30,27 +31,6 @@ logger = logging.getLogger("ppdata")
 
 ChooseExecutor = Callable[[Recipe, LoaderSettings, Handover], Executor | None]
 """Gives an executor to use instead of the native ones, if it has one for the recipe."""
-
-
-@dataclass
-class Stats:
-    """Totals for this rank since the loader was built."""
-
-    batches: int = 0
-    samples: int = 0
-    wait_seconds: float = 0
-    """Spent inside `next()`."""
-    pixel_hits: int = 0
-    index_hits: int = 0
-    cache_bytes: int = 0
-    redone_batches: int = 0
-    """Batches that DALI could not make, and the native path did."""
-    bad_files: dict[str, str] = field(default_factory=dict)
-    """For each file that was replaced, what is wrong with it."""
-
-    @property
-    def bad_samples(self) -> int:
-        return len(self.bad_files)
 
 
 class Loader:
@@ -221,6 +201,7 @@ class Loader:
 
     def _run(self, jobs: Iterator[Job]) -> Generator[Any, None, None]:
         sampler, run = self.batch_sampler, self._executor.run
+        self._counted_until = time.perf_counter()
         try:
             made = sampler.until_ended(run, jobs) if type(sampler) is StreamSteps else run(jobs)
             with closing(made) as results:
@@ -238,11 +219,8 @@ class Loader:
             logger.warning("replacing %s with another sample: %s", name, stats.bad_files[name])
         if limit is not None and stats.bad_samples > limit:
             raise too_many_bad_samples(stats.bad_files, limit)
-        stats.batches += 1
-        stats.samples += tally.samples
-        stats.pixel_hits += tally.pixel_hits
-        stats.index_hits += tally.index_hits
-        stats.redone_batches += tally.redone_batches
+        earlier, self._counted_until = self._counted_until, time.perf_counter()
+        stats.count_batch(tally, self._counted_until - earlier)
         stats.cache_bytes = self._cache.used_bytes
         batch = job.batch
         self._place = Place(job.epoch, batch.end, batch.checksum, job.is_last, job.switched_off)

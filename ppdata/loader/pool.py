@@ -215,13 +215,14 @@ class PoolExecutor(SlotExecutor):
         return bool(ready)
 
     def _accept(self, pending: _Pending, part: int, answer: Any) -> None:
-        if part == _BATCH_OPS_PART:
-            self._complete(pending, answer)
-            return
         if not isinstance(answer, Failure):
             answer, tally = answer
             pending.tally.add(tally)
-            self._row_seconds = tally.seconds / max(tally.samples, 1)
+            if tally.samples:
+                self._row_seconds = tally.seconds / tally.samples
+        if part == _BATCH_OPS_PART:
+            self._complete(pending, answer)
+            return
         pending.parts[part] = answer
         if any(other is None for other in pending.parts):
             return

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ByteSize, Field, NonNegativeInt, PositiveInt
 
+from ppdata.loader.cores import usable_cores
 from ppdata.params import Checked, IgnoringCase, Real
 
 
@@ -14,9 +15,17 @@ def _cache_mode(value: Any) -> Any:
     return value
 
 
+def _worker_count(value: Any) -> Any:
+    return usable_cores() if isinstance(value, str) and value.lower() == "auto" else value
+
+
+WorkerCount = Annotated[NonNegativeInt, BeforeValidator(_worker_count)]
+"""A number, or `auto` for one on each core that this rank may use."""
+
+
 @dataclass(frozen=True)
 class LoaderSettings(Checked):
-    num_workers: NonNegativeInt = 0
+    num_workers: WorkerCount = 0
     use_shared_memory: bool = True
     """Accepted, and without effect: batches never pass through /dev/shm."""
     worker_type: Annotated[Literal["process", "thread"], IgnoringCase] = "process"

@@ -52,8 +52,10 @@ class WholeAssembler(Assembler):
         self._is_foreign = all(foreign_parts(dataset)) and recipe.max_bad_samples is None
 
     def fill(self, slot: Slot, job: Job, rows: range) -> tuple[Collated, Tally]:
-        started, tally = time.perf_counter(), Tally()
-        items = self._items(job, tally)
+        tally = Tally()
+        with self.counting(tally):
+            items = self._items(job, tally)
+        started = time.perf_counter()
         if not items:
             return Packed(Ended, []), tally
         self._on_row(job.step, -1)
@@ -69,8 +71,7 @@ class WholeAssembler(Assembler):
         except Exception as error:
             annotate(error, f"while collating batch {job.step}")
             raise
-        self.count_hits(tally)
-        tally.samples, tally.seconds = len(job.batch.indices), time.perf_counter() - started
+        tally.samples, tally.batch_seconds = len(job.batch.indices), time.perf_counter() - started
         if self._stream:
             tally.samples = len(items)
         return packed, tally
