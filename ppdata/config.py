@@ -39,7 +39,7 @@ def load_config(path: str | os.PathLike[str], overrides: Iterable[str] | None = 
     config = plain_copy(config)
     _convert_literals(config)
     for override in overrides or ():
-        _apply_override(config, override)
+        apply_override(config, override)
     return config
 
 
@@ -141,7 +141,7 @@ def _override_value(text: str) -> Any:
     return value
 
 
-def _apply_override(config: dict[str, Any], override: str) -> None:
+def apply_override(config: dict[str, Any], override: str) -> None:
     path, equals, text = override.partition("=")
     path = path.strip()
     keys = path.split(".")

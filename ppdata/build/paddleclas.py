@@ -2,12 +2,14 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from ppdata.config import plain_copy, subsection
 from ppdata.dali import choose_executor
 from ppdata.datasets.base import as_dataset
+from ppdata.datasets.tolerance import is_tolerating
 from ppdata.errors import ConfigError, DataError, config_path, unknown_name
 from ppdata.loader.loader import Loader
 from ppdata.loader.settings import LoaderSettings
@@ -47,7 +49,7 @@ def build_dataloader(
         raise ConfigError("pass the config's DataLoader section, not the whole file")
     section = plain_copy(subsection(config, mode))
     class_num = config.get("class_num")
-    with config_path(mode):
+    with config_path(mode), _naming_data_errors(mode):
         settings = _build_settings(subsection(section, "loader", required=False))
         dataset_section = subsection(section, "dataset")
         with config_path("dataset"):
@@ -67,6 +69,15 @@ def build_dataloader(
         seed=seed,
         choose_executor=choose_executor if use_dali else None,
     )
+
+
+@contextmanager
+def _naming_data_errors(mode: str) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        error.args = (f"{mode}: {error}",)
+        raise
 
 
 def _known_keys(section: dict[str, Any], known: list[str], place: str) -> dict[str, Any]:
@@ -91,6 +102,8 @@ def _build_batch_ops(entries: Any, class_num: int | None) -> BatchChain | None:
 def _check_dataset(dataset: Any, settings: LoaderSettings, class_num: int | None) -> None:
     if not len(dataset):
         raise DataError(f"the {type(dataset).__name__} has no samples")
+    if is_tolerating():  # `ppdata check` names each bad label and missing file by itself.
+        return
     if class_num is not None:
         as_dataset(dataset).check_labels(int(class_num))
     if settings.check_files:

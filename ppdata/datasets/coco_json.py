@@ -15,6 +15,7 @@ import numpy as np
 from ppdata.datasets.annotations import Annotations, Ragged
 from ppdata.datasets.coco_shapes import MAX_COORDINATE, CocoShapes
 from ppdata.datasets.jsonfile import read_json
+from ppdata.datasets.tolerance import is_tolerating, refuse
 from ppdata.errors import DataError
 
 _Id = int | float | str
@@ -84,6 +85,8 @@ def read_coco(path: str, *, shapes: bool = True, keypoints: bool = False) -> Coc
     """The images in the file's order, and their objects. `shapes` keeps polygons and RLE."""
     with no_garbage_collection():
         content = read_json(path, _Content)
+        if is_tolerating():
+            content.annotations = _good_objects(content, keypoints, path)
         try:
             return _packed(content, shapes, keypoints)
         except ValueError as error:
@@ -100,6 +103,25 @@ def no_garbage_collection() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def _good_objects(content: _Content, with_keypoints: bool, path: str) -> list[_Object]:
+    """Finds the bad ones by halving, since the checks work on many objects at once."""
+
+    def good(objects: list[_Object], first: int) -> list[_Object]:
+        try:
+            _boxes(objects)
+            _classes(objects, content.categories)
+            if with_keypoints and any(category.keypoints for category in content.categories):
+                _keypoints(objects, content.categories)
+        except ValueError as error:
+            if half := len(objects) // 2:
+                return good(objects[:half], first) + good(objects[half:], first + half)
+            refuse(DataError(f"{path}: {str(error).replace('[0]', f'[{first}]', 1)}"))
+            return []
+        return objects
+
+    return good(content.annotations or [], 0)
 
 
 def _packed(content: _Content, with_shapes: bool, with_keypoints: bool) -> CocoFile:

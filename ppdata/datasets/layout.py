@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 
 from ppdata.datasets.folders import find_images, visible_entries
+from ppdata.datasets.tolerance import is_tolerating
 from ppdata.errors import DataError
 
 
@@ -63,7 +64,10 @@ class FilesByStem:
     def require(self, stems: Sequence[str], what: str) -> list[str]:
         """Like `find`, but every stem must have its file."""
         names = self.find(stems)
-        if missing := [wanted for wanted, name in zip(stems, names, strict=True) if not name]:
+        pairs = list(zip(stems, names, strict=True))
+        if is_tolerating():  # Whoever opens it finds that the file is missing.
+            return [name or wanted + self._suffixes[0] for wanted, name in pairs]
+        if missing := [wanted for wanted, name in pairs if not name]:
             count = f"{len(missing):,} of {len(stems):,}"
             raise DataError(f"{count} {what} are missing from {self.root} {examples(missing)}")
         return list(filter(None, names))

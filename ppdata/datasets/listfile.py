@@ -3,7 +3,9 @@
 import os
 import re
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -12,6 +14,7 @@ import numpy as np
 
 from ppdata.datasets.files import FileList
 from ppdata.datasets.lines import END_OF_NAME, SEPARATORS, split_line
+from ppdata.datasets.tolerance import is_tolerating, refuse, tolerating
 from ppdata.errors import DataError
 from ppdata.text import read_lines
 
@@ -19,6 +22,7 @@ MAX_LIST_BYTES = 8 << 30
 
 _LABEL_TITLES = {"label", "labels", "class", "class_id", "target", "category", "标签", "类别"}
 _MAX_HEADER_LINES = 3
+_LINES_FOR_WIDTH = 1000
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,14 @@ class ListFile:
     label_column: int | None = 1
     """Where `parse` looks for the label. A header that has it elsewhere is an error."""
 
+    def lines(self) -> Iterator[tuple[int, str]]:
+        return read_lines(self.path, MAX_LIST_BYTES, self._names_a_file)
+
     def rows(self) -> Iterator[tuple[int, Any]]:
         """Each sample's line number and row."""
         parse, found = self.parse, False
         headers: list[tuple[int, str]] = []
-        for number, line in read_lines(self.path, MAX_LIST_BYTES, self._names_a_file):
+        for number, line in self.lines():
             if line[0] == "#" and self._is_comment(line):
                 continue
             try:
@@ -47,8 +54,9 @@ class ListFile:
                 if not line.strip(f'{SEPARATORS}" \t'):  # A spreadsheet's empty row.
                     continue
                 if found or len(headers) == _MAX_HEADER_LINES or not self._is_header(line):
-                    raise self._error(number, f"{error}; got {line!r:.200}") from None
-                headers.append((number, line))
+                    refuse(self._error(number, f"{error}; got {line!r:.200}"))
+                else:
+                    headers.append((number, line))
                 continue
             if row is not None:
                 if headers and not found:
@@ -59,22 +67,36 @@ class ListFile:
             hint = f"; line {headers[0][0]} is {headers[0][1]!r:.200}" if headers else ""
             raise DataError(f"{self.path} lists no samples{hint}")
 
+    def even_rows(self) -> Iterator[tuple[int, Any]]:
+        """Like `rows`, for rows of a name and numbers, which must all have equally many."""
+        width = self._usual_width() if is_tolerating() else -1
+        for number, row in self.rows():
+            if len(row[1]) != width:
+                if width >= 0:
+                    problem = f"{len(row[1])} after the name, and {width} on other lines"
+                    refuse(self._error(number, f"the count of numbers is {problem}"))
+                    continue
+                width = len(row[1])
+            yield number, row
+
+    def _usual_width(self) -> int:
+        """The first line may be the wrong one. Bad lines are left for the real pass to report."""
+        with suppress(DataError), tolerating(lambda problem: None):
+            widths = Counter(len(row[1]) for _, row in islice(self.rows(), _LINES_FOR_WIDTH))
+            return widths.most_common(1)[0][0]
+        return -1
+
     def table(self, typecode: str = "q") -> tuple[FileList, np.ndarray]:
         """The files, and a row of numbers for each."""
-        numbers, width = array(typecode), -1
+        numbers = array(typecode)
 
         def names() -> Iterator[str]:
-            nonlocal width
-            for line, (name, values) in self.rows():
-                if len(values) != width:
-                    if width >= 0:
-                        problem = f"{len(values)} after the name, and {width} on earlier lines"
-                        raise self._error(line, f"the count of numbers is {problem}")
-                    width = len(values)
+            for _, (name, values) in self.even_rows():
                 numbers.extend(values)
                 yield name
 
         files = FileList(self.root, names())
+        width = len(numbers) // len(files)
         return files, np.frombuffer(numbers, f"i{numbers.itemsize}").reshape(len(files), width)
 
     def locate(self, index: int, path: str) -> str:

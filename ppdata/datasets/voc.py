@@ -15,6 +15,7 @@ from ppdata.datasets.annotated import DetectionFiles
 from ppdata.datasets.annotations import Annotations
 from ppdata.datasets.files import IMAGE_SUFFIXES, FileList
 from ppdata.datasets.layout import FilesByStem, examples, list_images, locate, stem
+from ppdata.datasets.tolerance import refuse
 from ppdata.datasets.voc_download import fetch_voc
 from ppdata.datasets.voc_xml import (
     MAX_XML_BYTES,
@@ -187,10 +188,12 @@ def _xml_records(root: str, layout: str, folder: str, split: str | None, images:
         names = FilesByStem(images, IMAGE_SUFFIXES).require(ids, "images")
         found = files.require(ids, "XML files")
     for name, xml in zip(names, found, strict=True):
-        yield (
-            os.path.join(images, name),
-            read_voc_xml(os.path.join(annotations, xml)) if xml else None,
-        )
+        try:
+            annotation = read_voc_xml(os.path.join(annotations, xml)) if xml else None
+        except DataError as error:
+            refuse(error)
+        else:
+            yield os.path.join(images, name), annotation
 
 
 def _converted_records(root: str, part: str, names: Sequence[str]) -> _Records:
@@ -217,6 +220,7 @@ def _read_converted(path: str, names: Sequence[str]) -> VocAnnotation:
         is_box = left <= right < 1 << 31 and top <= bottom < 1 << 31 and max(right, bottom) > 1
         if not is_box or not math.isfinite(left + top) or label not in range(len(names)):
             expected = f"xmin ymin xmax ymax in pixels, and a class from 0 to {len(names) - 1}"
-            raise DataError(f"{path}, line {number}: expected {expected}; got {line!r:.100}")
+            refuse(DataError(f"{path}, line {number}: expected {expected}; got {line!r:.100}"))
+            continue
         objects.append(VocObject(names[int(label)], (left, top, right, bottom), False))
     return VocAnnotation(None, objects)

@@ -12,6 +12,7 @@ from ppdata.datasets.annotated import DetectionFiles
 from ppdata.datasets.annotations import Annotations, Polygons, Ragged
 from ppdata.datasets.files import IMAGE_SUFFIXES, FileList
 from ppdata.datasets.layout import FilesByStem, examples, layout_error, list_images, locate, stem
+from ppdata.datasets.tolerance import is_tolerating, refuse
 from ppdata.datasets.yolo_labels import read_class_names, read_yolo_labels
 from ppdata.errors import ConfigError, DataError
 from ppdata.params import PathName, checked
@@ -106,8 +107,15 @@ def _read_labels(
     for image, name in enumerate(files):
         if name is None:
             continue
-        labels = read_yolo_labels(os.path.join(folder, name), len(names))
-        if labels.problems and not ignore_invalid:
+        try:
+            labels = read_yolo_labels(os.path.join(folder, name), len(names))
+        except DataError as error:
+            refuse(error)
+            continue
+        if is_tolerating():
+            for problem in labels.problems:
+                refuse(DataError(problem))
+        elif labels.problems and not ignore_invalid:
             raise DataError(f"{labels.problems[0]}. To skip such lines, set ignore_invalid_labels")
         problems += labels.problems
         for label, box, polygon in labels.objects:

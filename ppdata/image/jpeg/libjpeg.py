@@ -27,7 +27,7 @@ def decode(jpeg: Buffer, reduction: int, is_cmyk: bool = False) -> np.ndarray:
     # simplejpeg turns CMYK into other colours, and picks a scale by size rather than by factor.
     if reduction == 1 and not is_cmyk:
         with contextlib.suppress(ValueError):
-            return simplejpeg.decode_jpeg(jpeg)
+            return decode_strictly(jpeg)
     return decode_with_opencv(jpeg, _OPENCV_FLAGS[reduction] | cv2.IMREAD_IGNORE_ORIENTATION)
 
 
@@ -36,10 +36,15 @@ def decode_leniently(jpeg: Buffer) -> np.ndarray:
     return simplejpeg.decode_jpeg(jpeg, strict=False)
 
 
+def decode_strictly(jpeg: Buffer) -> np.ndarray:
+    """ValueError with libjpeg's first warning, if it has one. Also for an unusual subsampling."""
+    return simplejpeg.decode_jpeg(jpeg)
+
+
 def is_flawless(jpeg: Buffer) -> bool:
     """Whether libjpeg decodes all of the file without a warning."""
     try:
-        simplejpeg.decode_jpeg(jpeg)
+        decode_strictly(jpeg)
     except ValueError:
         return False
     return True
