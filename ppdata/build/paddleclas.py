@@ -20,7 +20,7 @@ from ppdata.samplers.ordered import DistributedBatchSampler
 MODES = ("Train", "Eval", "Test", "Gallery", "Query", "UnLabelTrain")
 
 # In the other modes a label is an identity or a placeholder, not one of the model's classes.
-_MODES_WITH_CLASSES = ("Train", "Eval", "Test")
+MODES_WITH_CLASSES = ("Train", "Eval", "Test")
 
 logger = logging.getLogger("ppdata")
 
@@ -57,7 +57,7 @@ def build_dataloader(
                 dataset_section.pop("batch_transform_ops", None), class_num
             )
             dataset = DATASETS.build(dataset_section)
-        _check_dataset(dataset, settings, class_num if mode in _MODES_WITH_CLASSES else None)
+        _check_dataset(dataset, settings, class_num if mode in MODES_WITH_CLASSES else None)
         sampler = _build_sampler(subsection(section, "sampler"), dataset, config.get("epochs"))
     return Loader(
         dataset,
