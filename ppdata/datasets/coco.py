@@ -179,7 +179,8 @@ class CoCoSegmentationDataSet(SegmentationFiles):
             raise ConfigError(problem, "dataset_classes_inclusion_tuples_list")
         file = file.with_categories(ids)
         assert isinstance(file.annotations.shapes, CocoShapes)
-        blank = file.annotations.shapes.blank()[file.annotations.numbers]
+        self._shapes = file.annotations.shapes
+        blank = self._shapes.blank()[file.annotations.numbers]
         if blank.size and blank.all():
             raise DataError(f"{self._path} has boxes only: no object has a polygon or a mask")
         self.images, self.annotations = FileList(folder, file.file_names), file.annotations
@@ -217,10 +218,9 @@ class CoCoSegmentationDataSet(SegmentationFiles):
         return (width, height) if width else File(self.images[index]).size
 
     def _pixels(self, row: int, size: tuple[int, int]) -> np.ndarray:
-        assert self.annotations.shapes is not None
         number = self.annotations.numbers[row]
         try:
-            return self.annotations.shapes.mask(number, *size)
+            return self._shapes.mask(number, *size)
         except DataError as error:
             annotate(error, f"{self._path}, annotations[{number}]")
             raise
@@ -229,12 +229,11 @@ class CoCoSegmentationDataSet(SegmentationFiles):
         """Whether the objects of an image together have this many pixels."""
         if not pixels:
             return True
-        rows = self.annotations.rows(index)
-        boxes, union = self.annotations.boxes[rows], None
+        table, size = self.annotations, self._size(index)
+        rows = range(table.starts[index], table.starts[index + 1])
+        boxes = table.boxes[table.rows(index)]
+        areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
         # The largest object nearly always settles it.
-        for row in rows.start + np.argsort(-(boxes[:, 2:] - boxes[:, :2]).prod(axis=1)):
-            drawn = self._pixels(row, self._size(index))
-            union = drawn if union is None else union | drawn
-            if np.count_nonzero(union) >= pixels:
-                return True
-        return False
+        if rows and self._shapes.largest_part(table.numbers[rows[areas.argmax()]], *size) >= pixels:
+            return True
+        return bool(rows) and int(np.count_nonzero(self.load_mask(index, None))) >= pixels

@@ -57,6 +57,14 @@ class CocoShapes(Shapes):
         points = np.concatenate(parts)
         return np.concatenate([points.min(axis=0), np.ptp(points, axis=0)])
 
+    def largest_part(self, number: int, width: int, height: int) -> int:
+        """How many pixels the object's largest polygon has. Nothing is drawn for this."""
+        from pycocotools import mask as coco_mask
+
+        parts: Any = [part.ravel().tolist() for part in self.polygons(number)]
+        codes = coco_mask.frPyObjects(parts, height, width) if parts else []
+        return int(max(map(coco_mask.area, codes), default=0))
+
     def blank(self) -> np.ndarray:
         """Which objects have too little text for an outline, such as `[]` or one point."""
         return np.diff(self.texts.starts) < len("[0,0,1,0,0,1]")

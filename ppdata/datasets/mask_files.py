@@ -11,6 +11,7 @@ import PIL.Image
 import PIL.ImageOps
 
 from ppdata.errors import BadSampleError, ConfigError, DataError
+from ppdata.image import png
 from ppdata.image.decode import MAX_PIXELS
 
 _FORMATS = ("PNG", "TIFF", "BMP", "GIF", "PPM", "WEBP", "JPEG")
@@ -98,6 +99,8 @@ def decode_mask(data: bytes, value_map: ValueMap | None = None) -> np.ndarray:
 
 
 def _read_image(data: bytes, by_colour: bool) -> np.ndarray:
+    if not by_colour and (grey := _read_grey_png(data)) is not None:
+        return grey
     image: PIL.Image.Image = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
@@ -106,6 +109,17 @@ def _read_image(data: bytes, by_colour: bool) -> np.ndarray:
         image.info.pop("transparency", None)
         image = image.convert("RGB")
     return np.asarray(image, np.uint8 if image.mode == "1" else None)
+
+
+def _read_grey_png(data: bytes) -> np.ndarray | None:
+    """The usual kind of mask, in half of Pillow's time."""
+    if not data.startswith(png.SIGNATURE) or data[24:26] != b"\x08\x00":
+        return None
+    file = png.parse_png(data)
+    if not file.is_plain or not 0 < file.size.width * file.size.height <= MAX_PIXELS:
+        return None
+    pixels = file.decode_if_ordinary(None)
+    return None if pixels is None else cv2.extractChannel(pixels, 0)
 
 
 def _read_matlab(data: bytes) -> np.ndarray:
