@@ -75,6 +75,11 @@ class OrderedBatches(Sampler):
     def epoch(self, epoch: int) -> None:
         self.ordering.epoch = epoch
 
+    @property
+    def is_endless(self) -> bool:
+        """Whether it could go on for ever, were it not for `iter_per_epoch`."""
+        return self.ordering.is_endless
+
     def __len__(self) -> int:
         if self.iter_per_epoch:
             return self.iter_per_epoch
@@ -134,6 +139,9 @@ class OrderedBatches(Sampler):
             else:
                 whole, left = _group(waiting, self._group_ids, length)
             yield whole
+            if self.ordering.has_exact_passes and not len(left) % length:
+                yield left
+                left = left[:0]
         yield np.concatenate([left, np.resize(order, -len(left) % self.nranks)])
 
 

@@ -40,6 +40,10 @@ class _Passes(Ordering):
 
     padded_size = size
 
+    @property
+    def has_exact_passes(self) -> bool:
+        return self._multiple_of > 1
+
     def subset(self, seed: int) -> np.ndarray:
         is_drawn = self.shuffle and self.kept < self.total
         return arrange(self.total, is_drawn, np.random.default_rng(seed))[: self.kept]

@@ -82,6 +82,11 @@ class Ordering:
         """The length of an order, on all ranks together; its mean if it varies."""
         raise NotImplementedError
 
+    @property
+    def has_exact_passes(self) -> bool:
+        """Whether an endless ordering's batches must not straddle its orders."""
+        return False
+
     def order(self, rng: np.random.Generator, seed: int) -> np.ndarray:
         """One pass. `rng` is new for each; `seed` is for what must stay the same in all."""
         raise NotImplementedError

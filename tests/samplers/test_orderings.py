@@ -128,6 +128,18 @@ def test_grouping_keeps_epochs_exact_and_ranks_in_step(groups, batch_size, world
     assert sorted(real) == list(range(len(groups)))
 
 
+@given(st.lists(st.integers(0, 1), min_size=1, max_size=60), batch_sizes, worlds)
+def test_grouping_keeps_the_passes_of_an_epoch_sampler_apart(groups, batch_size, world):
+    def build():
+        ordering = ppdata.EpochTrainingSampler(len(groups), batch_size * world)
+        return iter(OrderedBatches(groups, ordering, batch_size, group_ids=groups))
+
+    ranks, steps = on_ranks(world, build), -(-len(groups) // (batch_size * world))
+    for _ in range(3):
+        seen = {index for batches in ranks for batch in islice(batches, steps) for index in batch}
+        assert seen == set(range(len(groups)))
+
+
 @given(st.lists(st.lists(st.integers(0, 5), max_size=4), min_size=1, max_size=20), st.booleans())
 def test_repeat_factors_follow_the_rarest_category(categories, sqrt):
     images = Counter(c for own in categories for c in set(own))
