@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import islice
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -20,10 +21,13 @@ logger = logging.getLogger(__name__)
 class Progress:
     """Iterate over it for `(step, batch)`, `record` each batch's scores, then `finish`."""
 
-    def __init__(self, title: str, loader: "Loader", steps: int, log_every: int) -> None:
+    def __init__(
+        self, title: str, loader: "Loader", steps: int, log_every: int, spare: int = 0
+    ) -> None:
         self._title = title
         self._loader = loader
         self._steps = steps
+        self._spare = spare
         self._log_every = log_every
         self._names: list[str] = []
         # Scores stay on the device until they are logged: reading one waits for the GPU.
@@ -35,7 +39,7 @@ class Progress:
 
     def __iter__(self) -> Iterator[tuple[int, list[paddle.Tensor]]]:
         asked = perf_counter()
-        for step, batch in enumerate(self._loader):
+        for step, batch in enumerate(islice(self._loader, self._steps + self._spare)):
             self._waited += perf_counter() - asked
             # Spare batches are skipped, not left unread: a loader that is saved at the end of its
             # epoch can resume with another batch size or number of ranks.

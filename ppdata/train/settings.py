@@ -29,7 +29,7 @@ FilePath = Annotated[Path, BeforeValidator(TypeAdapter(PathName).validate_python
 
 class GlobalSettings(Section):
     for_export = ("image_shape", "image_channel", "infer_imgs", "save_inference_dir")
-    only_when_off = ("iter_per_epoch", "to_static", "train_mode", "use_multilabel", "use_visualdl")
+    only_when_off = ("to_static", "train_mode", "use_multilabel", "use_visualdl")
 
     epochs: PositiveInt
     output_dir: FilePath = Path("output")
@@ -38,6 +38,7 @@ class GlobalSettings(Section):
     checkpoints: FilePath | None = None
     pretrained_model: PathName | None = None
     class_num: PositiveInt | None = None  # The older place of Arch.class_num.
+    iter_per_epoch: Annotated[PositiveInt | None, BeforeValidator(lambda n: n or None)] = None
     update_freq: PositiveInt = 1
     print_batch_step: PositiveInt = 10
     save_interval: NonNegativeInt = 0

@@ -38,10 +38,10 @@ class Trainer:
         self._data = data
         self._seed = seed
         self._rank = current_ranks().rank
-        self._updates_per_epoch = len(data.train) // self._run.update_freq
+        self._updates_per_epoch = data.train_steps // self._run.update_freq
         if self._updates_per_epoch == 0:
             raise ConfigError(
-                f"gives {len(data.train)} batches an epoch and an update takes "
+                f"gives {data.train_steps} batches an epoch and an update takes "
                 f"{self._run.update_freq}; lower batch_size or Global.update_freq",
                 "DataLoader.Train",
             )
@@ -99,8 +99,9 @@ class Trainer:
         loader.set_epoch(epoch - 1)
         self._hooks.call("before_train_epoch", epoch=epoch, is_ema=False)
         steps = self._updates_per_epoch * run.update_freq
+        spare = self._data.train_steps - steps
         title = f"[Train][Epoch {epoch}/{run.epochs}]"
-        progress = Progress(title, loader, steps, run.print_batch_step)
+        progress = Progress(title, loader, steps, run.print_batch_step, spare)
         for step, batch in progress:
             self._hooks.call("before_train_iter", step=step, batch=batch)
             images, labels, *_ = batch
