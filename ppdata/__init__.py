@@ -32,6 +32,14 @@ with explain_missing_extra():
     from ppdata.datasets.lists import ImageNetDataset
     from ppdata.datasets.seeding import worker_init_fn
     from ppdata.datasets.views import ConcatDataset, RepeatDataset, Subset
+    from ppdata.detection import (
+        DatasetCatalog,
+        DatasetMapper,
+        MetadataCatalog,
+        build_batch_data_loader,
+        build_detection_test_loader,
+        build_detection_train_loader,
+    )
     from ppdata.errors import (
         BadSampleError,
         ConfigError,
@@ -87,6 +95,8 @@ __all__ = [
     "DataContainer",
     "DataError",
     "DataLoader",
+    "DatasetCatalog",
+    "DatasetMapper",
     "DistributedSampler",
     "EpochTrainingSampler",
     "GroupedBatchSampler",
@@ -96,6 +106,7 @@ __all__ = [
     "InferenceSampler",
     "InfiniteSampler",
     "Loader",
+    "MetadataCatalog",
     "Op",
     "PpdataError",
     "RandomSampler",
@@ -116,7 +127,10 @@ __all__ = [
     "WeightedRandomSampler",
     "WeightedTrainingSampler",
     "WorkerError",
+    "build_batch_data_loader",
     "build_dataloader",
+    "build_detection_test_loader",
+    "build_detection_train_loader",
     "build_hook",
     "classification_test_dataloader",
     "collate",

@@ -109,7 +109,7 @@ class Objects:
         if self.flip_index is None or len(self.flip_index) != count:
             raise DataError(
                 f"mirroring needs a 'flip_index' that gives the counterpart of each of the {count} "
-                "joints; set it on the data set"
+                "joints; set it on the data set, or as a DatasetMapper's keypoint_hflip_indices"
             )
         return list(self.flip_index)
 

@@ -9,6 +9,7 @@ import pickle
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ _PLAIN = frozenset({int, float, bool, str, bytes, type(None)})
 
 
 def map_leaves(value: Any, convert: Callable[[Any], Any]) -> Any:
-    """Rebuild nested lists, tuples, dicts and DataContainers. Numbers and text stay as they are."""
+    """Rebuild nested lists, tuples, dicts, namespaces and DataContainers. Scalars stay as is."""
     kind = type(value)
     if kind in _PLAIN:
         return value
@@ -34,6 +35,10 @@ def map_leaves(value: Any, convert: Callable[[Any], Any]) -> Any:
         return result
     if isinstance(value, tuple) and hasattr(value, "_make") and kind is not Stored:
         return kind._make([map_leaves(entry, convert) for entry in value])
+    if isinstance(value, SimpleNamespace):
+        namespace = copy.copy(value)
+        vars(namespace).update(map_leaves(vars(value), convert))
+        return namespace
     if kind is DataContainer and not value.cpu_only:
         return replace(value, data=map_leaves(value.data, convert))
     return convert(value)

@@ -21,6 +21,10 @@ class Ended:
     """Stands for the batch of a worker whose items have run out."""
 
 
+class NoBatch:
+    """What a collate function gives for a step of which nothing is left to deliver."""
+
+
 class StreamSteps(Sampler):
     """Steps without end. Only the workers find out how many have items."""
 
