@@ -51,6 +51,10 @@ class Dataset:
         super().__setattr__(name, value)
         super().__setattr__("revision", self.revision + 1)
 
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        for name, value in fields.items():  # Copied arrays are writable again.
+            Dataset.__setattr__(self, name, value)
+
     def describe(self, index: int) -> str:
         """What to call a sample in an error: its file, if it has one."""
         return f"sample {index}"

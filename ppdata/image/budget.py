@@ -20,8 +20,17 @@ _V1_FILES = (
 
 
 def available_memory() -> int:
-    """Bytes that this process could still take, within its container's and Slurm job's limits."""
-    return max(0, min(psutil.virtual_memory().available, *_cgroup_room(), _slurm_room()))
+    """Bytes that this process could still take, within container, Slurm and `ulimit` limits."""
+    rooms = *_cgroup_room(), *_address_room(), _slurm_room()
+    return max(0, min(psutil.virtual_memory().available, *rooms))
+
+
+def _address_room() -> Iterator[int]:
+    """Under `ulimit -v`, even pages that are never written count."""
+    if psutil.LINUX:
+        process = psutil.Process()
+        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            yield limit - process.memory_info().vms
 
 
 def cgroup_folders(controller: str) -> Iterator[tuple[Path, bool]]:

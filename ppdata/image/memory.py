@@ -4,6 +4,8 @@ import mmap
 import os
 import weakref
 
+import psutil
+
 ALIGNMENT = 64
 
 
@@ -14,7 +16,8 @@ def aligned(nbytes: int) -> int:
 def can_share_memory() -> bool:
     """Whether this system has memory files. macOS, Windows and some sandboxes do not."""
     try:
-        os.close(os.memfd_create("ppdata"))
+        with open(os.memfd_create("ppdata"), "wb") as file:
+            file.truncate(psutil.virtual_memory().total)  # `ulimit -f` holds for them too.
     except (AttributeError, OSError):
         return False
     return True

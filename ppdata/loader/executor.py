@@ -11,6 +11,7 @@ import numpy as np
 
 from ppdata.loader.assembler import Caches, Job, Recipe, Result
 from ppdata.loader.collate import Collated
+from ppdata.loader.interrupts import delaying_interrupts
 from ppdata.loader.slots import LARGE_BYTES, PrivateSlot, Slot, Stored
 from ppdata.loader.whole import make_assembler
 from ppdata.ops.context import keeping_global_random_state
@@ -39,24 +40,28 @@ class SlotExecutor(Executor):
         self._slots: list[Slot] = []
         self._owner = os.getpid()
         self._idle_timer: threading.Timer | None = None
+        self._jobs: Iterator[Job] | None = None
+        """Those of the pass that has not been cleared up yet."""
 
     def run(self, jobs: Iterator[Job]) -> Generator[Result, None, None]:
-        if self._owner != os.getpid():  # A fork of the user's must not share our slots.
-            self.close()
-            self._owner = os.getpid()
-        self._cancel_idle_timer()
+        with delaying_interrupts():
+            # Ctrl-C can cut a pass off anywhere, and a fork of the user's must not share our slots.
+            if self._jobs is not None or self._owner != os.getpid():
+                self.close()
+            self._cancel_idle_timer()
+            self._jobs, self._owner = jobs, os.getpid()
+        is_intact = False
         try:
             yield from self._run(jobs)
+            is_intact = True
         except GeneratorExit:
-            if self._is_busy:
-                self.close()
-            else:
-                self._start_idle_timer()
+            is_intact = not self._is_busy
             raise
-        except BaseException:
-            self.close()
-            raise
-        self._start_idle_timer()
+        finally:
+            if self._jobs is jobs:  # A traceback can keep this generator until a later pass.
+                with delaying_interrupts():
+                    self._jobs = None
+                    (self._start_idle_timer if is_intact else self.close)()
 
     @property
     def _is_busy(self) -> bool:
@@ -78,7 +83,7 @@ class SlotExecutor(Executor):
         self._cancel_idle_timer()
         if self._owner == os.getpid():
             _release_slots(self._slots)
-        self._slots = []
+        self._slots, self._jobs = [], None
 
     def _cancel_idle_timer(self) -> None:
         timer, self._idle_timer = self._idle_timer, None

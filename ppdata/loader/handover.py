@@ -30,10 +30,16 @@ class Handover:
     """Delivers for `device`: a Paddle place, its name, None for the current one, or `numpy`."""
 
     def __init__(self, device: Any) -> None:
-        self.place = None
+        self._device, self.place = device, None
         if not (isinstance(device, str) and device.lower() == NUMPY):
             self._paddle = import_paddle()
             self.place = self._find_place(device)
+
+    def __reduce__(self) -> Any:
+        """By name, since Paddle's places cannot be pickled."""
+        if self.gpu is not None:
+            return Handover, (f"gpu:{self.gpu}",)
+        return Handover, ("cpu" if self.place is not None and self._is_cpu else self._device,)
 
     def _find_place(self, device: Any) -> Any:
         paddle = self._paddle

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import threading
 import time
 import weakref
 from collections.abc import Callable, Generator, Iterator
@@ -18,11 +19,12 @@ from ppdata.loader.assembler import Job, Recipe, Result, too_many_bad_samples
 from ppdata.loader.caching import LoaderCache
 from ppdata.loader.executor import Executor, InlineExecutor
 from ppdata.loader.handover import Handover, import_paddle
+from ppdata.loader.interrupts import delaying_interrupts
 from ppdata.loader.pool import PoolExecutor
 from ppdata.loader.settings import LoaderSettings
 from ppdata.loader.state import Place, State
 from ppdata.loader.stats import Stats
-from ppdata.loader.streams import StreamSteps
+from ppdata.loader.streams import NoBatch, StreamSteps
 from ppdata.ops.batch import BatchOp
 from ppdata.ops.switches import Switches
 from ppdata.samplers.base import IndexBatch, as_sampler
@@ -31,6 +33,8 @@ logger = logging.getLogger("ppdata")
 
 ChooseExecutor = Callable[[Recipe, LoaderSettings, Handover], Executor | None]
 """Gives an executor to use instead of the native ones, if it has one for the recipe."""
+
+_EQUIPMENT = ("_cache", "_executor", "_lock", "_failure", "_iterator", "_own_iterator")
 
 
 class Loader:
@@ -62,21 +66,36 @@ class Loader:
             limit = max(1, len(dataset) // 100)
         self._recipe = Recipe(as_dataset(dataset), batch_ops, limit, collate, worker_init_fn)
         self._handover = Handover(device)
-        self._cache = LoaderCache(self._recipe.dataset, settings)
-        chosen = choose_executor and choose_executor(self._recipe, settings, self._handover)
-        self._executor: Executor = chosen or (
-            PoolExecutor(self._recipe, self._cache.open, settings)
-            if settings.num_workers
-            else InlineExecutor(self._recipe, self._cache.open)
-        )
+        self._choose_executor = choose_executor
         self._switches = Switches([*self._recipe.dataset.chains(), batch_ops])
         self._place = Place(0)
         self._next_epoch = 0
         """What the sampler's epoch is, unless somebody has called `set_epoch` since."""
         self._resumes = False
+        self._equip()
+
+    def _equip(self) -> None:
+        """Make the attributes in _EQUIPMENT."""
+        recipe, settings, choose = self._recipe, self.settings, self._choose_executor
+        self._cache = LoaderCache(recipe.dataset, settings)
+        self._executor: Executor = (choose and choose(recipe, settings, self._handover)) or (
+            PoolExecutor(recipe, self._cache.open, settings)
+            if settings.num_workers
+            else InlineExecutor(recipe, self._cache.open)
+        )
+        self._lock = threading.RLock()
         self._failure: Exception | None = None
         self._iterator: Callable[[], LoaderIterator | None] = lambda: None
         self._own_iterator: LoaderIterator | None = None
+
+    def __reduce__(self) -> Any:
+        """A copy has the same seed and next epoch, and workers and a cache of its own."""
+        fields = {name: value for name, value in vars(self).items() if name not in _EQUIPMENT}
+        return object.__new__, (type(self),), fields
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields)
+        self._equip()
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -135,6 +154,10 @@ class Loader:
         """Does nothing. PaddleClas' engine calls it after each epoch under `use_dali`."""
 
     def __iter__(self) -> LoaderIterator:
+        with self._lock:
+            return self._start_pass()
+
+    def _start_pass(self) -> LoaderIterator:
         if self._failure:  # PaddleClas' engine swallows one error and starts over.
             raise self._failure
         self._end_pass()
@@ -154,9 +177,10 @@ class Loader:
 
     def __next__(self) -> Any:
         """Like an iterator's, as on PaddleClas' DALI loader. It goes on after each epoch's end."""
-        if self._own_iterator is None or self._own_iterator.is_over:
-            self._own_iterator = iter(self)
-        return next(self._own_iterator)
+        with self._lock:
+            if self._own_iterator is None or self._own_iterator.is_over:
+                self._own_iterator = iter(self)
+        return self._own_iterator.next()
 
     def state_dict(self) -> dict[str, Any]:
         """JSON data from which any rank, with any number of workers, gives the next batch."""
@@ -181,23 +205,31 @@ class Loader:
             sampler.seed = own_seed
             raise
         self._end_pass()
+        self._forget_failure()
         self._switches.restore(state.switched_off)
         self._place, self._resumes = state.place, True
         self._next_epoch = sampler.epoch = state.epoch + state.complete
 
     def close(self) -> None:
-        """Stop the workers and free the cache now. The loader stays usable."""
-        self._end_pass()
-        self._executor.close()
-        self._cache.close()
+        """Stop the workers and free the cache now. The loader is usable, even if it had failed."""
+        with self._lock, delaying_interrupts():
+            self._end_pass()
+            self._executor.close()
+            self._cache.close()
+            self._forget_failure()
+
+    def _forget_failure(self) -> None:
+        if self._failure:
+            self._failure, self.stats.bad_files = None, {}  # The files may have been repaired.
 
     def _next_place(self) -> Place:
         epoch = self.batch_sampler.epoch
         return self._place if self._resumes and self._place.epoch == epoch else Place(epoch)
 
     def _end_pass(self) -> None:
-        if iterator := self._iterator():
-            iterator.supersede()
+        with self._lock:
+            if iterator := self._iterator():
+                iterator.supersede()
 
     def _run(self, jobs: Iterator[Job]) -> Generator[Any, None, None]:
         sampler, run = self.batch_sampler, self._executor.run
@@ -205,7 +237,8 @@ class Loader:
         try:
             made = sampler.until_ended(run, jobs) if type(sampler) is StreamSteps else run(jobs)
             with closing(made) as results:
-                yield from map(self._account, self._handover.deliver(results))
+                batches = map(self._account, self._handover.deliver(results))
+                yield from filter(lambda batch: batch is not NoBatch, batches)
             self._place = replace(self._place, complete=True)  # An iterable's end shows only now.
         except Exception as error:
             self._failure = error
@@ -257,20 +290,24 @@ class LoaderIterator:
         return True
 
     def __next__(self) -> Any:
-        if self._loader._failure:
-            raise self._loader._failure
-        if self._interruption:
-            raise RuntimeError(f"this iterator is no longer valid: {self._interruption}")
-        started = time.perf_counter()
+        loader, place = self._loader, None
         try:
-            return next(self._batches)
+            with loader._lock:
+                if loader._failure:
+                    raise loader._failure
+                if self._interruption:
+                    raise RuntimeError(f"this iterator is no longer valid: {self._interruption}")
+                place, started = loader._place, time.perf_counter()
+                try:
+                    return next(self._batches)
+                finally:
+                    loader.stats.wait_seconds += time.perf_counter() - started
         except BaseException as error:
             self.is_over = True
             if not isinstance(error, Exception):
                 self._interruption = "it was interrupted; call iter(loader) again"
+                loader._place = place or loader._place  # The batch was made, but never arrived.
             raise
-        finally:
-            self._loader.stats.wait_seconds += time.perf_counter() - started
 
     next = __next__
 
@@ -278,4 +315,4 @@ class LoaderIterator:
         if not self.is_over:
             self.is_over = True
             self._interruption = "its loader has started another pass, loaded a state or closed"
-            self._batches.close()
+        self._batches.close()

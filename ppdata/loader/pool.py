@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 import weakref
 from collections import deque
@@ -19,6 +20,7 @@ from ppdata.image.jit import load_kernels
 from ppdata.loader.assembler import Caches, Job, Recipe, Result, Tally
 from ppdata.loader.collate import Collated, join
 from ppdata.loader.executor import MAX_LEASED_SLOTS, SlotExecutor
+from ppdata.loader.interrupts import delaying_interrupts
 from ppdata.loader.settings import LoaderSettings
 from ppdata.loader.slots import PrivateSlot, SharedSlot
 from ppdata.loader.whole import make_assembler, users_view
@@ -43,6 +45,8 @@ _POLL_SECONDS = 0.25
 _BATCH_OPS_PART = -1
 _NAMES_SHOWN = 4
 
+_starting = threading.RLock()  # OpenCV's thread count belongs to the whole process.
+
 
 @dataclass
 class _Pending:
@@ -64,7 +68,8 @@ class PoolExecutor(SlotExecutor):
         super().__init__(recipe, open_caches)
         self._settings = settings
         self._workers: list[Worker] = []
-        self._stop_workers: Callable[[], Any] = lambda: None
+        self._stop_workers = partial(stop_workers, self._workers)
+        weakref.finalize(self, self._stop_workers)
         self._revisions: list[Any] = []
         self._pending: dict[int, _Pending] = {}
         self._batch_bytes: int | None = None
@@ -115,7 +120,6 @@ class PoolExecutor(SlotExecutor):
             SharedSlot() if forks else PrivateSlot() for _ in range(slot_count)
         ]
         self._revisions = self._recipe.dataset.revisions()
-        self._stop_workers = weakref.finalize(self, stop_workers, self._workers, self._owner)
         if recipe.dataset.chains() or recipe.batch_ops or not recipe.collate:
             load_kernels()
         enter = partial(
@@ -125,18 +129,20 @@ class PoolExecutor(SlotExecutor):
             is_process=forks,
             init=recipe.worker_init_fn,
         )
-        # Turning OpenCV's threads off in the child would deadlock, once the parent has used them.
-        opencv_threads = cv2.getNumThreads()
-        cv2.setNumThreads(1 if forks else opencv_threads)
-        try:
-            for number in range(count):
-                kind = ProcessWorker if forks else ThreadWorker
-                worker = kind(number, partial(enter, number=number))
-                assembler = make_assembler(recipe, self._open_caches(), forks, worker.on_row)
-                worker.start(assembler, self._slots)
-                self._workers.append(worker)
-        finally:
-            cv2.setNumThreads(opencv_threads)
+        caches = [self._open_caches() for _ in range(count)]
+        with _starting, delaying_interrupts():
+            # Turning OpenCV's threads off in the child would deadlock, if the parent has used them.
+            opencv_threads = cv2.getNumThreads()
+            cv2.setNumThreads(1 if forks else opencv_threads)
+            try:
+                for number in range(count):
+                    kind = ProcessWorker if forks else ThreadWorker
+                    worker = kind(number, partial(enter, number=number), self._settings.timeout)
+                    assembler = make_assembler(recipe, caches[number], forks, worker.on_row)
+                    worker.start(assembler, self._slots)
+                    self._workers.append(worker)
+            finally:
+                cv2.setNumThreads(opencv_threads)
 
     def _shape_of_work(self, rows: int) -> tuple[int, int]:
         """Into how many parts to cut a batch, and how many batches to have under way.
@@ -208,8 +214,8 @@ class PoolExecutor(SlotExecutor):
             worker = workers[connection]  # type: ignore[index]
             try:
                 step, part, answer = worker.connection.recv()
-            except (EOFError, ConnectionError):
-                raise self._lost(worker, worker.cause_of_death(wait=2) or "hung up") from None
+            except (EOFError, OSError):
+                raise self._lost(worker, worker.cause_of_death(wait=2) or "fell silent") from None
             del worker.requests[step, part]
             self._accept(self._pending[step], part, answer)
         return bool(ready)

@@ -34,7 +34,8 @@ class Place:
             return iter(())
         if self.samples:
             last = next((batch for _, batch in steps if batch.end >= self.samples), None)
-            if last is None or (last.end, last.checksum) != (self.samples, self.checksum):
+            checksums = {self.checksum, last.checksum if last else 0} - {0}
+            if last is None or last.end != self.samples or len(checksums) > 1:
                 raise StateError(
                     f"the state was saved {self.samples:,} samples into epoch {self.epoch}, which "
                     "this loader orders differently; resume with the same sampler and global "

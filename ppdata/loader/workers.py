@@ -7,6 +7,8 @@ import mmap
 import os
 import pickle
 import signal
+import socket
+import struct
 import sys
 import threading
 import time
@@ -22,6 +24,7 @@ from typing import Any, NamedTuple
 from ppdata.errors import WorkerError
 from ppdata.image.memory import can_share_memory
 from ppdata.loader.assembler import Assembler, Job
+from ppdata.loader.interrupts import delaying_interrupts
 from ppdata.loader.slots import Slot
 
 _EXIT_SECONDS = 1.0
@@ -68,8 +71,10 @@ class Failure(NamedTuple):
 class Worker:
     """The parent's end of a worker. The worker calls `enter` with its first job."""
 
-    def __init__(self, number: int, enter: Callable[[Job], None]) -> None:
+    def __init__(self, number: int, enter: Callable[[Job], None], timeout: float) -> None:
         self.number = number
+        self.parent = os.getpid()
+        self._timeout = timeout
         self._enter: Callable[[Job], None] | None = enter
         self.connection, self._own_end = Pipe()
         self.requests: dict[tuple[int, int], Request] = {}
@@ -164,10 +169,21 @@ class ThreadWorker(Worker):
 class ProcessWorker(Worker):
     def start(self, assembler: Assembler, slots: Sequence[Slot]) -> None:
         self._cause: str | None = None
+        _limit_blocking(self.connection, self._timeout)
+        lifeline, self._lifeline = Pipe(duplex=False)
+        close_in_children(self._lifeline)
         _flush_output()
-        self.pid = os.fork()
+        self.pid = -1
+        # Interrupted before it ignores Ctrl-C, the child would go on with the parent's program.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self.pid = os.fork()
+        finally:
+            if self.pid:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         if self.pid:
             self._own_end.close()
+            lifeline.close()
             return
         try:
             # Never free what the parent made: its tensors may be on a GPU.
@@ -178,11 +194,20 @@ class ProcessWorker(Worker):
                     signal.signal(number, signal.SIG_IGN)
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            _die_when_closed(lifeline.fileno())
             self._serve(assembler, slots)
         except BaseException:
             traceback.print_exc()
         finally:
             os._exit(1)
+
+    def send(self, request: Request) -> None:
+        try:
+            super().send(request)
+        except BlockingIOError:  # Part of the message has gone, so no other can follow.
+            self.finish(deadline=0)
+            self._cause = f"took no work for {self._timeout:g} s (loader.timeout)"
 
     def cause_of_death(self, wait: float = 0) -> str | None:
         deadline, pause = time.monotonic() + wait, 0.0002
@@ -204,10 +229,33 @@ class ProcessWorker(Worker):
         if self.cause_of_death(deadline - time.monotonic()) is None:
             os.kill(self.pid, signal.SIGKILL)
             self.cause_of_death(_EXIT_SECONDS)
+        self._lifeline.close()
 
     def _stop_serving(self) -> None:
         _flush_output()
         os._exit(0)
+
+
+def _limit_blocking(connection: Any, seconds: float) -> None:
+    """A frozen worker would otherwise hold the parent in the middle of a long message."""
+    limit = struct.pack("ll", *divmod(round(min(seconds, 2**31 - 1) * 10**6), 10**6))
+    with socket.socket(fileno=os.dup(connection.fileno())) as end:
+        end.setblocking(True)  # Whatever `socket.setdefaulttimeout` says.
+        for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
+            end.setsockopt(socket.SOL_SOCKET, option, limit)
+
+
+def _die_when_closed(pipe: int) -> None:
+    """Have the kernel kill this process when the parent goes, even in an op that holds the GIL.
+
+    PR_SET_PDEATHSIG would also fire when only the thread that started the worker ends.
+    """
+    import fcntl  # Windows has none.
+
+    with suppress(OSError):  # Some sandboxes lack it. The listener then ends the worker.
+        fcntl.fcntl(pipe, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _describe_exit(code: int) -> str:
@@ -223,10 +271,11 @@ def _flush_output() -> None:
             stream.flush()
 
 
-def stop_workers(workers: list[Worker], owner: int) -> None:
-    """Stop the workers that process `owner` started, and empty the list."""
-    stopping, workers[:] = list(workers), []
-    if os.getpid() == owner:
+def stop_workers(workers: list[Worker]) -> None:
+    """Stop those of the workers that this process started, and empty the list."""
+    with delaying_interrupts():
+        stopping = [worker for worker in workers if worker.parent == os.getpid()]
+        workers.clear()
         for worker in stopping:
             worker.connection.close()
         deadline = time.monotonic() + _EXIT_SECONDS

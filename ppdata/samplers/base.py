@@ -32,7 +32,7 @@ class IndexBatch(NamedTuple):
     end: int
     """How many samples all ranks have had after this step."""
     checksum: int
-    """Of the global batch, to notice a resume with another order."""
+    """Of the global batch, to notice a resume with another order; 0 if it is not known."""
     size: Size | None = None
 
 
@@ -153,7 +153,9 @@ class UserSampler(Sampler):
             position, end = end + self.local_rank * len(indices), end + self.nranks * len(indices)
             self._valid_counts[step] = max(0, min(len(indices), len(self.dataset) - position))
             indices, size = self._split_off_size(indices)
-            yield IndexBatch(indices, position, end, 0, size)
+            is_known = self.nranks == 1 and all(type(index) is int for index in indices)
+            checksum = zlib.crc32(np.array(indices, "<i8").data) if is_known else 0
+            yield IndexBatch(indices, position, end, checksum, size)
 
     def _split_off_size(self, indices: list[Any]) -> tuple[list[Any], Size | None]:
         """A multi-scale sampler gives (width, height, index)."""
