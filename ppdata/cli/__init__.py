@@ -1,10 +1,16 @@
-"""The `ppdata` command: one module per subcommand, none of which imports Paddle until it runs."""
+"""The `ppdata` command: options in, reports out. None imports Paddle unless it needs tensors."""
 
 import sys
 from collections.abc import Sequence
 
 import typer
 
+from ppdata.cli.bench import bench
+from ppdata.cli.check import check
+from ppdata.cli.folders import init, split
+from ppdata.cli.preview import preview
+from ppdata.cli.recipes import recipes
+from ppdata.cli.terminal import printable
 from ppdata.cli.train import train
 from ppdata.errors import PpdataError
 
@@ -15,7 +21,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(train)
+for command in (init, split, check, preview, bench, train, recipes):
+    app.command()(command)
 
 
 @app.callback()
@@ -26,5 +33,5 @@ def _ppdata() -> None:
 def main(args: Sequence[str] | None = None) -> None:
     try:
         app(args, prog_name="ppdata")
-    except PpdataError as error:
-        sys.exit(f"error: {error}")
+    except (PpdataError, OSError) as error:
+        sys.exit(printable("\n".join([f"error: {error}", *getattr(error, "__notes__", ())])))

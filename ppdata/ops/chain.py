@@ -69,7 +69,7 @@ class Chain:
         self.ops = sample_ops(entries, key)
         self.runs_user_code = any(op.runs_user_code for op in self.ops)
         self.recipe = zlib.crc32(repr(self.ops).encode())
-        self._key = key
+        self.key = key
         self._first = 0
 
     def follow(self, earlier: "Chain") -> None:
@@ -89,7 +89,7 @@ class Chain:
                 raise
             except Exception as error:
                 position = next(i for i, known in enumerate(self.ops) if known is op)
-                annotate(error, f"in {self._key}[{position}], {repr(op).partition('(')[0]}")
+                annotate(error, f"in {self.key}[{position}], {repr(op).partition('(')[0]}")
                 raise
         if not context.used and isinstance(source := sample.image.source, File):
             source.settled = sample.image.steps

@@ -1,0 +1,1 @@
+"""Looking at the data of a config: `ppdata check`, `preview` and `bench`."""
