@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import os
 import subprocess
 import tempfile
@@ -23,38 +24,28 @@ from tools.benchmark.race import CORES, Contender, race
 from tools.benchmark.scenarios import jpegs
 
 _BATCH_SIZE = 8
-_DIM = [640, 640]
 _SCENES = 16
 _RAW_IDS = 34
+_QUIET = {"CONSOLE_LOG_LEVEL": "ERROR", "CRASH_HANDLER": "FALSE", "TQDM_DISABLE": "1"}
 
-_LETTERBOX = [{"DetectionPaddedRescale": {"input_dim": _DIM}}, "DetectionTargetsFormatTransform"]
-_AFFINE = {"degrees": 10, "translate": 0.1, "scales": [0.1, 2], "shear": 2, "target_size": _DIM}
-_MOSAIC = [
-    {"DetectionMosaic": {"input_dim": _DIM}},
-    {"DetectionRandomAffine": _AFFINE | {"filter_box_candidates": True}},
-    {"DetectionMixup": {"input_dim": _DIM, "mixup_scale": [0.5, 1.5]}},
-    {"DetectionHSV": {"prob": 1, "hgain": 5, "sgain": 30, "vgain": 30}},
-    {"DetectionHorizontalFlip": {"prob": 0.5}},
-    *_LETTERBOX,
-]
-_DDRNET = [
-    {"SegColorJitter": {"brightness": 0.5, "contrast": 0.5, "saturation": 0.5}},
-    "SegRandomFlip",
-    {"SegRandomRescale": {"scales": [0.5, 2]}},
-    {"SegPadShortToCropSize": {"crop_size": 1024, "fill_mask": 19}},
-    {"SegCropImageAndMask": {"crop_size": 1024, "mode": "random"}},
-]
+# super-gradients 3.7 has other defaults for pose, so it is given the ops of our recipe.
 _BORDER = {"image_pad_value": 127, "mask_pad_value": 1}
-_POSE_AFFINE = {"max_rotation": 30, "min_scale": 0.75, "max_scale": 1.5, "max_translate": 0.2}
+_AFFINE = {"max_rotation": 30, "min_scale": 0.75, "max_scale": 1.5, "max_translate": 0.2}
 _FLIP_INDEX = [0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11, 14, 13, 16, 15]
-_POSE = [
-    {"KeypointsLongestMaxSize": {"max_height": 640, "max_width": 640}},
-    {"KeypointsPadIfNeeded": {"min_height": 640, "min_width": 640, **_BORDER}},
-    {"KeypointsRandomHorizontalFlip": {"flip_index": _FLIP_INDEX}},
-    {"KeypointsRandomAffineTransform": _POSE_AFFINE | _BORDER},
-]
-_POSE_NORMALIZE = {"KeypointsImageNormalize": {"mean": sections.MEAN, "std": sections.STD}}
 _DEKR = {"output_stride": 4, "sigma": 2, "center_sigma": 4, "bg_weight": 0.1, "offset_radius": 4}
+_THEIR_POSE = {
+    "min_instance_area": 128,
+    "target_generator": {"DEKRTargetsGenerator": _DEKR},
+    "transforms": [
+        {"KeypointsLongestMaxSize": {"max_height": 640, "max_width": 640}},
+        {"KeypointsPadIfNeeded": {"min_height": 640, "min_width": 640, **_BORDER}},
+        {"KeypointsRandomHorizontalFlip": {"flip_index": _FLIP_INDEX}},
+        {"KeypointsRandomAffineTransform": _AFFINE | _BORDER},
+        "KeypointsImageStandardize",
+        {"KeypointsImageNormalize": {"mean": sections.MEAN, "std": sections.STD}},
+        "KeypointsImageToTensor",
+    ],
+}
 
 
 @dataclass(frozen=True)
@@ -62,7 +53,6 @@ class Scenario:
     samples: int
     shared: dict[str, Any]
     """The data set parameters that both take."""
-    ours: dict[str, Any]
     theirs: dict[str, Any] = field(default_factory=dict)
 
 
@@ -85,15 +75,8 @@ def _photos(coco: Path) -> Path:
     return (coco / "val2017" if (coco / "val2017").is_dir() else coco / "images/val2017").resolve()
 
 
-def _detection(is_train: bool, coco: Path, samples: int, scratch: Path) -> Scenario:
-    ours = {
-        "name": "COCODetectionDataset",
-        "input_dim": _DIM,
-        "with_crowd": not is_train,
-        "transform_ops": _MOSAIC if is_train else _LETTERBOX,
-        "batch_transform_ops": ["DetectionCollateFN" if is_train else "CrowdDetectionCollateFN"],
-    }
-    return Scenario(samples, _repeated(coco, "instances", samples, scratch), ours)
+def _detection(coco: Path, samples: int, scratch: Path) -> Scenario:
+    return Scenario(samples, _repeated(coco, "instances", samples, scratch))
 
 
 def _pose(coco: Path, samples: int, scratch: Path) -> Scenario:
@@ -102,13 +85,8 @@ def _pose(coco: Path, samples: int, scratch: Path) -> Scenario:
         "data_dir": files["data_dir"],
         "images_dir": files["subdir"],
         "json_file": f"annotations/{files['json_file']}",
-        "min_instance_area": 128,
-        "target_generator": {"DEKRTargetsGenerator": _DEKR},
     }
-    ops = [*_POSE, "KeypointsImageToTensor", _POSE_NORMALIZE]
-    their_ops = [*_POSE, "KeypointsImageStandardize", _POSE_NORMALIZE, "KeypointsImageToTensor"]
-    ours = {"name": "COCOKeypointsDataset", "transform_ops": ops}
-    return Scenario(samples, shared, ours, {"transforms": their_ops})
+    return Scenario(samples, shared, _THEIR_POSE)
 
 
 def _cityscapes(coco: Path, samples: int, scratch: Path) -> Scenario:
@@ -131,12 +109,12 @@ def _cityscapes(coco: Path, samples: int, scratch: Path) -> Scenario:
     )
     (scratch / "labels.csv").write_text(header + "".join(rows))
     shared = {"root_dir": str(scratch), "list_file": "scenes.lst", "labels_csv_path": "labels.csv"}
-    return Scenario(samples, shared, {"name": "CityscapesDataset", "transform_ops": _DDRNET})
+    return Scenario(samples, shared)
 
 
 SCENARIOS: dict[str, Callable[[Path, int, Path], Scenario]] = {
-    "coco2017_train": partial(_detection, True),
-    "coco2017_val": partial(_detection, False),
+    "coco2017_train": _detection,
+    "coco2017_val": _detection,
     "cityscapes_ddrnet_train": _cityscapes,
     "coco2017_pose_train": _pose,
 }
@@ -146,12 +124,11 @@ class OurLoader:
     """Hides the cache hits: mosaic's partners make some in the first epoch too."""
 
     def __init__(self, name: str, scenario: Scenario, cache: str, workers: int) -> None:
-        from ppdata import build_dataloader
+        import ppdata
 
-        mode = "Train" if name.endswith("train") else "Eval"
-        config = sections.config(mode, scenario.shared | scenario.ours, workers, cache=cache)
-        config[mode]["sampler"]["batch_size"] = _BATCH_SIZE
-        self._loader = build_dataloader(config, mode, "cpu")
+        logging.getLogger("ppdata").setLevel(logging.ERROR)
+        loader = {"batch_size": _BATCH_SIZE, "num_workers": workers, "cache": cache}
+        self._loader = ppdata.get(name, scenario.shared, loader, device="cpu")
         self.stats = SimpleNamespace(pixel_hits=0, index_hits=0, cache_bytes=0)
 
     def __iter__(self) -> Iterator[Any]:
@@ -166,10 +143,10 @@ class PeerLoader:
         loader = {"batch_size": _BATCH_SIZE, "num_workers": workers, "persistent_workers": True}
         request = json.dumps([name, scenario.shared | scenario.theirs, loader])
         self._process = subprocess.Popen(
-            [python, "-I", Path(__file__).with_name("peer_process.py"), request],
+            [python, "-I", "-Wignore", Path(__file__).with_name("peer_process.py"), request],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"CONSOLE_LOG_LEVEL": "ERROR", "CRASH_HANDLER": "FALSE"},
+            env=os.environ | _QUIET,
         )
         weakref.finalize(self, self._process.communicate)
         self._steps = int(self._answer())

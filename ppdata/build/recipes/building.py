@@ -64,14 +64,16 @@ def make_loader(
     """`params` are DataLoader's arguments, in which samplers and collates may be names."""
     params = dict(params)
     flag = params.pop("batch_sampler") if isinstance(params.get("batch_sampler"), bool) else False
-    implied = {"num_workers": 0, "timeout": LoaderSettings.timeout, "replace_bad_samples": train}
+    is_iterable = is_iterable_style(dataset)
+    implied = {"num_workers": 0, "timeout": LoaderSettings.timeout}
+    implied["replace_bad_samples"] = train and not is_iterable
     with config_path("dataloader_params"):
         if is_named(params.get("collate_fn")):
             with config_path("collate_fn"):
                 entry = respelled(params["collate_fn"], BATCH_OPS)
                 params["collate_fn"] = build_op(entry, (BATCH_OPS,), class_num)
         sampling: dict[str, Any] = {}
-        if not is_iterable_style(dataset) and hasattr(dataset, "__len__"):
+        if not is_iterable and hasattr(dataset, "__len__"):
             if not len(dataset):
                 raise DataError(f"the {type(dataset).__name__} has no samples")
             if isinstance(params.get("num_workers"), int):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -73,10 +74,11 @@ def _in_the_recipes_words(own: dict[str, Any], defaults: Mapping[str, Any]) -> d
     for key, other in (_OP_LIST_KEYS, _OP_LIST_KEYS[::-1]):
         if key in own and other in defaults and other not in own:
             own[other] = own.pop(key)
-    # Otherwise the error would be that the default folder is missing.
-    wrong = _FOLDER_KEYS & own.keys() - defaults.keys()
-    if wrong and (right := _FOLDER_KEYS & defaults.keys() - own.keys()):
-        raise ConfigError(f"this recipe calls it {min(right)!r}", f"dataset_params.{min(wrong)}")
+    # Otherwise the default folder would be reported missing, or be filled with a download.
+    for right in _FOLDER_KEYS & defaults.keys() - own.keys():
+        for key in map(str, own.keys() - defaults.keys()):
+            if get_close_matches(key.lower(), _FOLDER_KEYS, cutoff=0.8):
+                raise ConfigError(f"this recipe calls it {right!r}", f"dataset_params.{key}")
     return own
 
 

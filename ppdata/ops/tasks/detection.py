@@ -22,7 +22,7 @@ from ppdata.ops.fields import Colour, PositiveColour
 from ppdata.ops.geometry import RandomRot90
 from ppdata.ops.padding import place
 from ppdata.ops.switches import Switchable
-from ppdata.ops.tasks.shared import Dims, fitted, padded, resized, size_of
+from ppdata.ops.tasks.shared import Dims, Side, fitted, padded, resized, size_of
 from ppdata.ops.vision import Normalize, RandomHorizontalFlip
 from ppdata.params import NonNegative, Positive, Probability, Real
 from ppdata.registry import register_op
@@ -208,13 +208,18 @@ class DetectionRescale(Op):
 @register_op
 @dataclass(frozen=True)
 class DetectionPadToSize(Op):
-    """Centre the image on a canvas of `output_size` (height, width). A larger one is an error."""
+    """Centre the image on a canvas of `output_size` (height, width). A larger one is an error.
+
+    The canvas' sides are rounded up to a `multiple_of`.
+    """
 
     output_size: Dims
     pad_value: Colour
+    multiple_of: Side = 1
 
     def apply(self, sample: Sample, context: Context) -> Sample:
-        canvas, size = size_of(self.output_size), sample.size
+        size = sample.size
+        canvas = Size(*(side + -side % self.multiple_of for side in size_of(self.output_size)))
         x, y = (canvas.width - size.width) // 2, (canvas.height - size.height) // 2
         return place(sample, x, y, canvas, self.pad_value)
 
