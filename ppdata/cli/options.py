@@ -1,6 +1,7 @@
 """The options of any command that reads a config."""
 
 import importlib
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from ppdata.build.recipes.named import recipe_config
-from ppdata.config import apply_override, load_config
+from ppdata.config import apply_override, load_config, subsection
 from ppdata.errors import ConfigError
 
 ConfigFile = Annotated[Path, typer.Option("-c", "--config", help="The YAML config.")]
@@ -68,10 +69,10 @@ def read_config_or_recipes(
     arguments: dict[str, dict[str, Any]] = {name: {} for name in _GET_ARGUMENTS}
     later = []
     for override in overrides or ():
-        if (name := override.partition(".")[0].strip()) in arguments:
+        if (name := re.split("[.=]", override)[0].strip()) in arguments:
             given: dict[str, Any] = {}
             apply_override(given, override)
-            arguments[name] |= given[name]
+            arguments[name] |= subsection(given, name)
         else:
             later.append(override)
     sections: dict[str, Any] = {}

@@ -1,5 +1,6 @@
 """`ppdata preview`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +19,7 @@ from ppdata.cli.terminal import console, plain, working
 from ppdata.errors import PpdataError
 from ppdata.inspection.drawing import Sheet, is_sheet, save_sheet
 from ppdata.inspection.preview import Preview
-from ppdata.inspection.sections import class_names, configured_names, find_sections, look_up
+from ppdata.inspection.sections import class_names, configured_names, find_sections
 from ppdata.scaffold.writing import prepare_outputs, read_label_map
 
 
@@ -49,7 +50,7 @@ def preview(
         settings = read_config_or_recipes(config, recipes, overrides, imports)
         prepare_outputs([out], force or is_sheet(out))
         chosen = find_sections(settings, [section] if section else ())[0]
-        source = Preview(chosen, look_up(settings, "Global.seed") or 0 if seed is None else seed)
+        source = Preview(chosen if seed is None else replace(chosen, seed=seed))
         names = class_names(source.dataset, configured_names(settings))
         joints = getattr(source.dataset, "joints", ())
         sheet = Sheet(read_label_map(labels) if labels else names, joints, size, font)

@@ -153,7 +153,7 @@ class Bench:
             settings=replace(model.settings, num_workers=workers, **settings),
             batch_ops=model.collate_fn,
             replace_bad_samples=self._section.mode == "Train",
-            seed=0,
+            seed=self._section.seed,
             choose_executor=choose_executor if self._use_dali else None,
         )
 

@@ -27,12 +27,13 @@ _COCO_LIMBS = (
     *((0, 1), (0, 2), (1, 3), (2, 4), (5, 6), (5, 7), (7, 9), (6, 8), (8, 10)),
     *((5, 11), (6, 12), (11, 12), (11, 13), (13, 15), (12, 14), (14, 16)),
 )
+_SHADES = ((0.75, 1), (0.65, 1), (0.8, 0.8), (0.4, 1), (0.6, 0.75))  # Saturation and value.
 _SIDES = {"left": (80, 200, 255), "right": (255, 150, 60)}
 
 
 def colour_of(label: int) -> Colour:
     """Hues a golden angle apart, so that neighbouring classes differ most."""
-    levels = colorsys.hsv_to_rgb((0.58 + 0.381966 * label) % 1, 0.85 - 0.17 * (label % 3), 1)
+    levels = colorsys.hsv_to_rgb((0.58 + 0.381966 * label) % 1, *_SHADES[label % len(_SHADES)])
     red, green, blue = (round(255 * level) for level in levels)
     return red, green, blue
 
@@ -117,10 +118,13 @@ class Sheet:
         return objects + (f", {crowds} crowd or difficult" if crowds else "")
 
     def _mask_classes(self, mask: np.ndarray) -> list[int]:
-        """The largest first. A value without a name is the ignore label."""
+        """The largest first, without the background. A value without a name is the ignore label."""
         values, counts = np.unique(mask, return_counts=True)
         return [
-            v for v in values[np.argsort(-counts)].tolist() if v in self._names or not self._names
+            value
+            for value in values[np.argsort(-counts)].tolist()
+            if (value in self._names or not self._names)
+            and self._name(value).strip("_").lower() != "background"
         ]
 
     def _legend(self, tiles: Sequence[Tile], width: int) -> list[tuple[int, int, int]]:
@@ -152,12 +156,10 @@ class Sheet:
     def _tinted(self, tile: Tile) -> np.ndarray:
         rgb, ignored = tile.rgb.astype(np.float32), tile.ignored
         if tile.mask is not None:
-            classes = self._mask_classes(tile.mask)
-            for label in classes:
-                if self._name(label).strip("_").lower() != "background":
-                    inside = tile.mask == label
-                    rgb[inside] += _MASK_OPACITY * (colour_of(label) - rgb[inside])
-            ignored = ~np.isin(tile.mask, classes)
+            for label in self._mask_classes(tile.mask):
+                inside = tile.mask == label
+                rgb[inside] += _MASK_OPACITY * (colour_of(label) - rgb[inside])
+            ignored = ~np.isin(tile.mask, list(self._names)) if self._names else None
         if ignored is not None:
             stripes = np.indices(ignored.shape).sum(axis=0) * self._side // max(ignored.shape) % 8
             rgb[ignored] *= 0.4
@@ -197,7 +199,7 @@ class Sheet:
         for a, b in _COCO_LIMBS if len(joints) == 17 and names[5] == "left_shoulder" else ():
             if is_seen[a] and is_seen[b]:
                 pen.line(
-                    [*points[a], *points[b]], colours[a] if colours[a] == colours[b] else _INK, 3
+                    [*points[a], *points[b]], colours[a] if colours[a] == colours[b] else _INK, 5
                 )
         for joint in np.flatnonzero(is_seen).tolist():
             x, y = points[joint]

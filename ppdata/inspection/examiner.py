@@ -3,6 +3,7 @@
 import hashlib
 import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from ppdata.datasets.annotated import AnnotatedFiles, ObjectFiles, SegmentationFiles
 from ppdata.datasets.base import Dataset
-from ppdata.errors import DataError
+from ppdata.errors import BadSampleError, DataError
 from ppdata.geometry import Size
 from ppdata.image.lazy import Image
 from ppdata.image.sources import File, Pixels
@@ -141,7 +142,7 @@ def _examine_item(item: Any, finding: Finding, files: list[File]) -> list[np.nda
             first = Image.wrap(first)
         except (ValueError, KeyError):  # A data set of something else than images.
             return []
-    if first.steps or not isinstance(first.source, File):
+    with suppress(BadSampleError):  # Decoding the file reports that.
         finding.output_size = first.size
     if not files and isinstance(first.source, File):
         files.append(first.source)

@@ -22,12 +22,12 @@ from ppdata.samplers.base import IndexBatch
 class Preview:
     """The batches are those that a job with the same seed gets first."""
 
-    def __init__(self, section: Section, seed: int) -> None:
+    def __init__(self, section: Section) -> None:
         self._section = section
-        self._loader = section.build(seed, num_workers=0, cache="none")
+        self._loader = section.build(num_workers=0, cache="none")
         self.dataset = self._loader.dataset
         self._dataset = as_dataset(self.dataset)
-        self._context = Context(seed, seeds_globals=True)
+        self._context = Context(section.seed, seeds_globals=True)
 
     def batches(self, count: int, per_batch: int | None = None) -> tuple[list[Tile], str]:
         """Up to `count` rows, and a line about them."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from ppdata.build.paddleclas import MODES, build_dataloader
 from ppdata.config import subsection
@@ -22,6 +22,7 @@ class Section:
     settings: Mapping[str, Any]
     class_num: int | None
     epochs: int | None
+    seed: int
 
     @property
     def mode(self) -> str:
@@ -35,26 +36,25 @@ class Section:
         problem = "gives no batch; lower batch_size, or set drop_last: False"
         return ConfigError(problem, f"DataLoader.{self.name}.sampler")
 
-    def build(
-        self, seed: int = 0, device: Any = "numpy", use_dali: bool = False, **loader: Any
-    ) -> Loader:
+    def build(self, device: Any = "numpy", use_dali: bool = False, **loader: Any) -> Loader:
         """`loader` replaces keys of the section's `loader`."""
         with config_path(f"DataLoader.{self.name}"):
             loader = subsection(self.settings, "loader", required=False) | loader
         config = {"class_num": self.class_num, "epochs": self.epochs}
         with config_path(f"DataLoader.{self.name}".rpartition(".")[0]):
             section = {self.mode: {**self.settings, "loader": loader}}
-            return build_dataloader(config | section, self.mode, device, use_dali, seed)
+            return build_dataloader(config | section, self.mode, device, use_dali, self.seed)
 
 
 def find_sections(config: Mapping[str, Any], wanted: Sequence[str] = ()) -> list[Section]:
     """In the config's order. A wanted name is any part of a section's, in any letter case."""
     loaders = subsection(config, "DataLoader")
-    class_num, epochs = _counts(
+    shared = _checked(
         look_up(config, "Arch.class_num", "Global.class_num", "DataLoader.class_num"),
         look_up(config, "Global.epochs", "DataLoader.epochs"),
+        look_up(config, "Global.seed") or 0,
     )
-    sections = [Section(name, found, class_num, epochs) for name, found in _walk(loaders, "")]
+    sections = [Section(name, found, *shared) for name, found in _walk(loaders, "")]
     if not sections:
         raise ConfigError("expected a section such as Train or Eval", "DataLoader")
 
@@ -68,8 +68,10 @@ def find_sections(config: Mapping[str, Any], wanted: Sequence[str] = ()) -> list
 
 
 @checked
-def _counts(class_num: PositiveInt | None, epochs: PositiveInt | None) -> tuple[Any, Any]:
-    return class_num, epochs
+def _checked(
+    class_num: PositiveInt | None, epochs: PositiveInt | None, seed: NonNegativeInt
+) -> tuple[int | None, int | None, int]:
+    return class_num, epochs, seed
 
 
 def _walk(node: Mapping[str, Any], above: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
