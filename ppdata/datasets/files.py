@@ -127,17 +127,21 @@ class FileList(Sequence[str]):
         if not missing:
             return
         shown = ", ".join(self[index] for index in missing[:_NAMES_SHOWN])
+        hint = near_miss(self[missing[0]])
+        if not hint and len(missing) == len(self):
+            hint = f"; is the root folder right? It is {self.root}"
         raise DataError(
-            f"{len(missing):,} of {len(self):,} listed files are missing, such as {shown}"
-            f"{self._hint(missing[0], all_missing=len(missing) == len(self))}"
+            f"{len(missing):,} of {len(self):,} listed files are missing, such as {shown}{hint}"
         )
 
-    def _hint(self, index: int, all_missing: bool) -> str:
-        folder, name = os.path.split(self[index])
-        if os.path.isdir(folder):
-            for other in os.listdir(folder):
-                if other.lower() == name.lower():
-                    return f"; {other!r} differs only in letter case"
-                if unicodedata.normalize("NFC", other) == unicodedata.normalize("NFC", name):
-                    return f"; {other!a} differs only in how Unicode spells its accents"
-        return f"; is the root folder right? It is {self.root}" if all_missing else ""
+
+def near_miss(path: str) -> str:
+    """A remark on a missing file whose name another file nearly has, or else nothing."""
+    folder, name = os.path.split(path)
+    with suppress(OSError, ValueError):
+        for other in set(os.listdir(folder)) - {name}:
+            if other.lower() == name.lower():
+                return f"; {other!r} differs only in letter case"
+            if unicodedata.normalize("NFC", other) == unicodedata.normalize("NFC", name):
+                return f"; {other!a} differs only in how Unicode spells its accents"
+    return ""

@@ -13,6 +13,7 @@ from ppdata.build.torch_style import DataLoader
 from ppdata.datasets.annotated import ObjectFiles, SegmentationFiles
 from ppdata.datasets.base import as_dataset
 from ppdata.datasets.faces import Pairs
+from ppdata.datasets.files import near_miss
 from ppdata.datasets.lists import MultiLabelDataset
 from ppdata.datasets.tolerance import tolerating
 from ppdata.errors import ConfigError, DataError
@@ -29,6 +30,7 @@ Progress = Callable[[str, float, float], None]
 NO_LABEL = np.iinfo(np.int64).min
 
 _SAMPLES_PER_TASK = 64
+_MISSING_EXPLAINED = 20  # Each takes a listing of its folder.
 
 
 class Survey:
@@ -80,6 +82,8 @@ class Survey:
 
     def report(self, position: int, problem: Problem) -> None:
         part, index = self.locate(position)
+        if problem.kind == "missing" and self.problems.counts["missing"] < _MISSING_EXPLAINED:
+            problem = problem._replace(cause=problem.cause + near_miss(problem.file or ""))
         self.problems.add(part.placed(problem, index))
         self.is_bad[position] |= problem.kind in ERRORS
 

@@ -72,6 +72,14 @@ def test_the_loader_still_stops_at_a_bad_line_and_names_its_section(run, spoiled
         list_loader(spoiled, mode="Eval")
 
 
+def test_a_missing_file_is_explained_by_one_that_nearly_has_its_name(run, tmp_path):
+    root = write_photos(tmp_path / "photos", 2)
+    (root / "1.jpg").rename(root / "1.JPG")
+    if (root / "1.jpg").exists():
+        pytest.skip("this file system ignores letter case")
+    assert "'1.JPG' differs only in letter case" in run("check", list_config(root)).out
+
+
 def test_figures_agree_with_pillow(run, photos):
     [section] = run("check", list_config(photos), "--json").json["sections"]
     images = [np.asarray(Image.open(path)) for path in photos.glob("*.jpg")]
