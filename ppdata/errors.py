@@ -55,14 +55,18 @@ def config_path(segment: str) -> Iterator[None]:
         raise
 
 
-def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
-    """Say that `name` is unknown, and offer the closest known name or else all of them."""
+def did_you_mean(name: object, known: Iterable[str]) -> str:
+    """A clause that offers the known name closest to `name`; empty if none is close."""
     by_lowercase = {option.lower(): option for option in known}
     closest = get_close_matches(str(name).lower(), by_lowercase, n=1)
-    if closest:
-        return f"unknown {kind} {name!r}; did you mean {by_lowercase[closest[0]]!r}?"
-    options = ", ".join(sorted(by_lowercase.values())) or "none"
-    return f"unknown {kind} {name!r}; known: {options}"
+    return f"; did you mean {by_lowercase[closest[0]]!r}?" if closest else ""
+
+
+def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
+    """Say that `name` is unknown, and offer the closest known name or else all of them."""
+    options = sorted(known)
+    hint = did_you_mean(name, options) or f"; known: {', '.join(options) or 'none'}"
+    return f"unknown {kind} {name!r}{hint}"
 
 
 def annotate(error: BaseException, where: str) -> None:
