@@ -162,6 +162,13 @@ def _official_records(data_dir: str, part: str, names: Sequence[str], download: 
     found = [name for name in folders if os.path.isfile(os.path.join(data_dir, name, id_list))]
     if not found and os.path.isdir(converted):
         return _converted_records(data_dir, part, names)
+    if not found and os.path.isdir(os.path.join(data_dir, "Annotations")):
+        raise ConfigError(  # A download would put VOC's images in place of the user's.
+            f"{os.path.abspath(data_dir)} has its own Annotations. For Pascal VOC, give the folder "
+            "that holds VOCdevkit; for other data, use PascalVOCDetectionDataset with `split` and "
+            "without `images_sub_directory`",
+            "data_dir",
+        )
     if not found and download:
         fetch_voc(data_dir, year, split)
     folder = (found or folders)[0]

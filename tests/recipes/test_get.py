@@ -1,10 +1,13 @@
 """How `get` merges its arguments, and what it makes of samplers, collates and data sets."""
 
 import copy
+import gc
 import hashlib
 import io
+import json
 import logging
 import pickle
+import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,7 +20,7 @@ from ppdata import UNSET, ConfigError, recipes
 from ppdata.build.recipes.named import RECIPES
 from ppdata.datasets import download
 from ppdata.datasets.cifar import Cifar10
-from tests.recipes.layouts import COUNT, TINT, write, write_coco
+from tests.recipes.layouts import COUNT, TINT, coco_json, write, write_coco
 from tests.targets.support import assert_same
 
 
@@ -282,6 +285,32 @@ def test_ranks_download_once_and_a_second_build_does_not(root, tmp_path, get, mo
 def test_a_failed_download_says_where_the_archive_goes(tmp_path, get):
     with pytest.raises(ppdata.DataError, match=r"Put the archive at .*VOCtest_06-Nov-2007\.tar$"):
         get("pascal_voc_detection_val", {"data_dir": tmp_path})
+
+
+def test_own_voc_files_are_never_passed_over_for_a_download(root, get):
+    params = {"data_dir": root / "VOCdevkit/VOC2007"}
+    with pytest.raises(ConfigError, match="has its own Annotations"):
+        get("pascal_voc_detection_val", params)
+    params |= {"images_sub_directory": UNSET, "split": "val"}
+    assert len(get("pascal_voc_detection_val", params).dataset) == COUNT
+
+
+def test_annotations_are_no_python_objects_that_a_worker_would_copy(tmp_path, get):
+    def blocks_kept(repeats):
+        content = json.loads(coco_json([{"id": 2, "name": "bicycle"}], 2))
+        content["images"] = [{"id": n, "file_name": "0.jpg"} for n in range(COUNT * repeats)]
+        content["annotations"] *= repeats
+        write(tmp_path / "annotations/instances_val2017.json", json.dumps(content))
+        gc.collect()
+        before = sys.getallocatedblocks()
+        loader = get("coco2017_val", {"data_dir": tmp_path, "tight_box_rotation": True})
+        gc.collect()
+        assert len(loader.dataset) == COUNT * repeats
+        return sys.getallocatedblocks() - before
+
+    write_coco(tmp_path)
+    blocks_kept(1)
+    assert blocks_kept(2000) < 1000
 
 
 def test_each_recipe_is_a_function(root, get):

@@ -58,7 +58,9 @@ def _pycocotools(path: Path) -> Callable[[], object]:
 
 
 def _ours(polygons: bool, path: Path) -> Callable[[], object]:
-    dataset = COCOFormatDetectionDataset(path.parent, path.name, ".", tight_box_rotation=polygons)
+    dataset = COCOFormatDetectionDataset(
+        str(path.parent), path.name, ".", tight_box_rotation=polygons
+    )
     table = dataset.annotations
     return lambda: sum(table.boxes[table.rows(index)].sum() for index in range(len(dataset)))
 

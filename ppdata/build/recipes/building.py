@@ -65,7 +65,7 @@ def make_loader(
     params = dict(params)
     flag = params.pop("batch_sampler") if isinstance(params.get("batch_sampler"), bool) else False
     is_iterable = is_iterable_style(dataset)
-    implied = {"num_workers": 0, "timeout": LoaderSettings.timeout}
+    implied: dict[str, Any] = {"num_workers": 0, "timeout": LoaderSettings.timeout}
     implied["replace_bad_samples"] = train and not is_iterable
     with config_path("dataloader_params"):
         if is_named(params.get("collate_fn")):

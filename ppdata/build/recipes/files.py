@@ -1,13 +1,15 @@
 """Recipe files: finding them, and merging each with the files that it inherits from."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ppdata.config import load_config
 from ppdata.errors import ConfigError, unknown_name
 
+MAX_FILES = 32
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).with_name("configs").glob("*.yaml"))}
 
 # super-gradients' files whose names differ from ours in more than the ending.
@@ -34,15 +36,23 @@ def find_file(name: Any, folder: Path = Path()) -> Path:
     return SHIPPED[stem]
 
 
-def read_file(path: Path, heirs: tuple[Path, ...] = ()) -> dict[str, Any]:
+def read_file(path: Path) -> dict[str, Any]:
     """A file on top of those that its `_BASE_` names."""
+    return _read(path, (), count(1))
+
+
+def _read(path: Path, heirs: tuple[Path, ...], reads: Iterator[int]) -> dict[str, Any]:
+    if next(reads) > MAX_FILES:
+        raise ConfigError(
+            f"{heirs[0]} is made of more than the limit of {MAX_FILES} files", "_BASE_"
+        )
     if path in heirs:
         raise ConfigError(f"{path} inherits from itself", "_BASE_")
     own = load_config(path)
     bases = own.pop("_BASE_", None) or []
     config: dict[str, Any] = {}
     for base in bases if isinstance(bases, list) else [bases]:
-        config = _merged(config, read_file(find_file(base, path.parent), (*heirs, path)))
+        config = _merged(config, _read(find_file(base, path.parent), (*heirs, path), reads))
     return _merged(config, own)
 
 
