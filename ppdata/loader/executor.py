@@ -14,7 +14,7 @@ from ppdata.loader.collate import Collated
 from ppdata.loader.interrupts import delaying_interrupts
 from ppdata.loader.slots import LARGE_BYTES, PrivateSlot, Slot, Stored
 from ppdata.loader.whole import make_assembler
-from ppdata.ops.context import keeping_global_random_state
+from ppdata.ops.global_random import keeping_global_random_state
 
 MAX_LEASED_SLOTS = 3
 IDLE_SECONDS = 10.0

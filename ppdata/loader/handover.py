@@ -86,7 +86,8 @@ class Handover:
 
     def _convert_leaf(self, data: Any) -> Any:
         if isinstance(data, np.ndarray) and data.dtype.kind in "biufc":
-            return self._tensor(data.astype(_SIGNED.get(data.dtype, data.dtype), copy=False))
+            native = data.dtype if data.dtype.isnative else data.dtype.newbyteorder()
+            return self._tensor(data.astype(_SIGNED.get(native, native), copy=False))
         return data
 
     def _tensor(self, array: np.ndarray) -> Any:

@@ -26,10 +26,14 @@ def map_leaves(value: Any, convert: Callable[[Any], Any]) -> Any:
     kind = type(value)
     if kind in _PLAIN:
         return value
+    if kind is np.ndarray:
+        return convert(value)
     if kind is list or kind is tuple:
+        if value and type(value[0]) in _PLAIN and _PLAIN.issuperset(map(type, value)):
+            return kind(value)
         return kind([map_leaves(entry, convert) for entry in value])
     if isinstance(value, dict):
-        result = copy.copy(value)
+        result = {} if kind is dict else copy.copy(value)
         for key, entry in value.items():
             result[key] = map_leaves(entry, convert)
         return result
@@ -64,12 +68,20 @@ class Packed(Collated):
         return map_leaves(self.structure, restore)
 
 
+class Ready(Collated):
+    """Its structure is the batch itself, with nothing in the slot."""
+
+    def nest(self, fetch: Callable[[Stored], np.ndarray]) -> Any:
+        return self.structure
+
+
 class Packer:
     """Packs one batch. If it `travels`, it is going to be pickled."""
 
     def __init__(self, slot: Slot, travels: bool) -> None:
         self._slot, self._travels = slot, travels
         self._places: list[Stored] = []
+        self._has_pickled = False
         self._allocated: dict[int, tuple[np.ndarray, Stored]] = {}
 
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
@@ -82,8 +94,9 @@ class Packer:
         self._allocated[id(view)] = view, place
         return view
 
-    def pack(self, batch: Any) -> Packed:
-        return Packed(map_leaves(batch, self._leaf), self._places)
+    def pack(self, batch: Any) -> Collated:
+        structure = map_leaves(batch, self._leaf)
+        return (Packed if self._places or self._has_pickled else Ready)(structure, self._places)
 
     def _leaf(self, leaf: Any) -> Any:
         if id(leaf) in self._allocated:
@@ -103,7 +116,7 @@ class Packer:
         return self._places[-1]
 
     def _pickle(self, thing: Any, paddle: Any) -> _Pickled:
-        file, buffers = io.BytesIO(), []
+        file, buffers, self._has_pickled = io.BytesIO(), [], True
 
         def stays_in_message(buffer: pickle.PickleBuffer) -> bool:
             if buffer.raw().nbytes < LARGE_BYTES:

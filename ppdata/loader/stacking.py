@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import attrgetter, itemgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +18,9 @@ from ppdata.params import Checked
 
 Allocate = Callable[[tuple[int, ...], np.dtype], np.ndarray]
 Path = tuple[Any, ...]
+
+_SCALARS = frozenset({int, float, bool, str})
+_CONTAINERS = frozenset({tuple, list, dict})
 
 _HINT = "to pad it or keep a list, pass collate_fn=ppdata.Collate(pad=[...]) or (as_list=[...])"
 
@@ -81,9 +86,12 @@ class Collate(Checked):
         if isinstance(first, DataContainer):
             return self._chunks(values, path, allocate)
         is_named = not isinstance(self.pad, bool) and name in self.pad
-        if is_named or _is_array(as_numpy(first)):
+        kind = type(first)
+        if kind in _SCALARS and not is_named:
+            return as_column(list(values))
+        if is_named or (kind not in _CONTAINERS and _is_array(as_numpy(first))):
             fill = self.pad_value
-            fill = fill.get(name, 0) if isinstance(fill, Mapping) else fill  # type: ignore[arg-type]
+            fill = fill if isinstance(fill, int | float) else fill.get(name, 0)  # type: ignore[arg-type]
             return _stack(values, path, allocate, -1 if is_named or self.pad is True else 0, fill)
         if isinstance(first, list) and self.join_lists:
             joined = [sample for value in values for sample in value]
@@ -94,19 +102,18 @@ class Collate(Checked):
 
     def _entries(self, values: Sequence[Any], path: Path, allocate: Allocate) -> Any:
         first = values[0]
-        is_mapping = isinstance(first, Mapping)
+        is_mapping = not isinstance(first, tuple | list)
         try:
-            kinds = Mapping if is_mapping else tuple | list
-            is_alike = all(issubclass(kind, kinds) for kind in set(map(type, values)))
-            if not is_alike or len(set(map(len, values))) > 1:
-                raise KeyError
-            keys = first if is_mapping else range(len(first))
-            columns = {key: [value[key] for value in values] for key in keys}
-        except KeyError:
+            columns = _by_key(values) if is_mapping else _by_position(values)
+        except (KeyError, ValueError):
             raise DataError(f"{_name(path)} has other entries in another item; {_HINT}") from None
-        batch = {key: self._column(own, (*path, key), allocate) for key, own in columns.items()}
+        batch = {key: self._column(column, (*path, key), allocate) for key, column in columns}
         if hasattr(first, "_fields"):
             return type(first)(*batch.values())
+        if isinstance(first, dict) and type(first) is not dict:
+            own = copy.copy(first)
+            own.update(batch)
+            return own
         return batch if is_mapping else list(batch.values())
 
     def _chunks(self, values: Sequence[Any], path: Path, allocate: Allocate) -> DataContainer:
@@ -129,6 +136,22 @@ def collate(batch: Sequence[Any], samples_per_gpu: int = -1) -> Any:
 default_collate = Collate()
 
 
+def _by_key(values: Sequence[Any]) -> list[tuple[Any, Sequence[Any]]]:
+    if not _all_are(values, Mapping) or len(set(map(len, values))) > 1:
+        raise ValueError
+    return [(key, list(map(itemgetter(key), values))) for key in values[0]]
+
+
+def _by_position(values: Sequence[Any]) -> list[tuple[Any, Sequence[Any]]]:
+    if not _all_are(values, tuple | list):
+        raise ValueError
+    return list(enumerate(zip(*values, strict=True)))
+
+
+def _all_are(values: Sequence[Any], wanted: Any) -> bool:
+    return all(issubclass(kind, wanted) for kind in set(map(type, values)))
+
+
 def _is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind in "biufc"
 
@@ -137,14 +160,27 @@ def _name(path: Path) -> str:
     return "item" + "".join(f"[{key!r}]" for key in path)
 
 
+def _stack_alike(values: Sequence[Any], allocate: Allocate) -> np.ndarray | None:
+    """The usual case in one call. None leaves it to the checks, which say what is wrong."""
+    first = values[0]
+    if type(first) is not np.ndarray:
+        return None
+    with suppress(ValueError, TypeError, AttributeError):
+        if first.nbytes * len(values) < LARGE_BYTES:
+            stacked = np.array(values)
+            return stacked if _is_array(stacked) else None
+        if first.ndim and len(set(map(attrgetter("shape", "dtype"), values))) == 1:
+            out = allocate((len(values), *first.shape), first.dtype)
+            np.concatenate(values, out=out.reshape(-1, *first.shape[1:]))
+            return out
+    return None
+
+
 def _stack(
     values: Sequence[Any], path: Path, allocate: Allocate, padded_axes: int, fill: float
 ) -> np.ndarray:
-    is_small = type(values[0]) is np.ndarray and values[0].nbytes * len(values) < LARGE_BYTES
-    if is_small and not padded_axes:
-        with suppress(ValueError):  # The checks below say what is wrong.
-            if _is_array(stacked := np.array(values)):
-                return stacked
+    if not padded_axes and (stacked := _stack_alike(values, allocate)) is not None:
+        return stacked
     arrays = [np.asarray(as_numpy(value)) for value in values]
     # An empty list has neither the type nor the axes of the others.
     telling = [a for a, v in zip(arrays, values, strict=True) if a.size or type(v) is not list]

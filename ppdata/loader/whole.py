@@ -12,7 +12,7 @@ from ppdata.errors import annotate
 from ppdata.image.lazy import Image
 from ppdata.loader.assembler import Assembler, Caches, Job, Recipe, Tally
 from ppdata.loader.collate import Collated
-from ppdata.loader.packing import Packed, Packer, map_leaves
+from ppdata.loader.packing import Packer, Ready, map_leaves
 from ppdata.loader.slots import Slot
 from ppdata.loader.stacking import Collate
 from ppdata.loader.streams import Ended, StreamReader
@@ -57,7 +57,7 @@ class WholeAssembler(Assembler):
             items = self._items(job, tally)
         started = time.perf_counter()
         if not items:
-            return Packed(Ended, []), tally
+            return Ready(Ended, []), tally
         self._on_row(job.step, -1)
         collate, packer = self._recipe.collate, Packer(slot, self._in_worker)
         assert collate is not None
@@ -94,9 +94,10 @@ class WholeAssembler(Assembler):
             self._on_row(job.step, -1)
             return fetch_all(dataset, indices)
         items: list[Any] = []
+        in_worker = self._in_worker
         try:
             for index in indices:
-                if self._in_worker:
+                if in_worker:
                     self._on_row(job.step, len(items))
                 items.append(dataset[index])
         except Exception as error:

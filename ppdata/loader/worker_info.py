@@ -63,6 +63,8 @@ def enter_worker(
         if paddle := sys.modules.get("paddle"):
             paddle.io.dataloader.worker._worker_info = info
             paddle.set_device("cpu")  # For the tensors that users' code makes: CUDA cannot fork.
+        if torch := sys.modules.get("torch"):
+            torch.set_num_threads(1)  # The parent's OpenMP threads do not exist here.
     if init:
         Context(seed, seeds_globals=is_process).before_user_code()
         init(number)

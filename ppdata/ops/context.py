@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import random
-import sys
 import threading
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -15,6 +12,7 @@ import numpy as np
 from ppdata.errors import BadSampleError, DataError
 from ppdata.geometry import Size, random_int
 from ppdata.image.sources import File
+from ppdata.ops.global_random import seed_globals
 
 if TYPE_CHECKING:
     from ppdata.image.cache import Cache
@@ -165,35 +163,12 @@ class Context:
             return
         self._globals_seeded = True
         # Drawn even if unused, so that the ops that follow do not depend on the worker type.
-        python_seed, *numpy_seed, paddle_seed = self._draw_seeds()
+        python_seed, *numpy_seed, tensor_seed = self._draw_seeds()
         if self.seeds_globals:
-            random.seed(python_seed)
-            np.random.seed([half for word in numpy_seed for half in divmod(word, 2**32)])
-            if generator := _paddle_generator():
-                generator.manual_seed(paddle_seed >> 1)
+            seed_globals(python_seed, numpy_seed, tensor_seed)
 
     def _draw_seeds(self) -> list[int]:
         return self.rng.bit_generator.random_raw(3).tolist()
-
-
-def _paddle_generator() -> Any:
-    """Only the CPU's: `paddle.seed` would touch CUDA, which a forked worker must not."""
-    paddle = sys.modules.get("paddle")
-    return paddle and paddle.framework.core.default_cpu_generator()
-
-
-@contextmanager
-def keeping_global_random_state() -> Iterator[None]:
-    """Undo whatever happens inside to the global generators."""
-    generator = _paddle_generator()
-    saved = random.getstate(), np.random.get_state(), generator and generator.get_state()
-    try:
-        yield
-    finally:
-        random.setstate(saved[0])
-        np.random.set_state(saved[1])
-        if generator:
-            generator.set_state(saved[2])
 
 
 class _AloneContext(Context):

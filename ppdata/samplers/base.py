@@ -12,7 +12,8 @@ import numpy as np
 
 from ppdata.errors import ConfigError, DataError
 from ppdata.geometry import Size
-from ppdata.ops.context import Context, Stream, keeping_global_random_state
+from ppdata.ops.context import Context, Stream
+from ppdata.ops.global_random import keeping_global_random_state
 from ppdata.ranks import current_ranks
 
 
