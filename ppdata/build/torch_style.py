@@ -11,8 +11,9 @@ from typing import Any
 from pydantic import PositiveInt
 
 from ppdata.datasets.base import as_dataset
-from ppdata.datasets.iterables import IterableSource, SelfSharding, is_iterable_style
+from ppdata.datasets.iterables import IterableSource, SelfSharding, is_iterable_style, is_one_shot
 from ppdata.errors import ConfigError, unknown_name
+from ppdata.loader.collate import as_numpy
 from ppdata.loader.loader import Loader
 from ppdata.loader.settings import LoaderSettings, WorkerCount
 from ppdata.loader.stacking import default_collate
@@ -110,7 +111,9 @@ class DataLoader(Loader):
         given = LoaderSettings(**settings)
         source, ranks = dataset, _ranks(is_iterable if distributed is None else distributed)
         if is_iterable:
-            if given.worker_type == "thread" or not can_fork():  # Threads would share one copy.
+            if is_one_shot(dataset):
+                given = replace(given, num_workers=0)
+            elif given.worker_type == "thread" or not can_fork():  # Threads would share one copy.
                 given = replace(given, num_workers=min(num_workers, 1))
             sharing = max(given.num_workers, 1), ranks[1]
             source = IterableSource(dataset, batch_size or 1, drop_last, self_sharding, *sharing)
@@ -168,7 +171,7 @@ def _batches(
         keeps_own = ranks is not None and ranks[1] > 1 and sampler.num_replicas > 1
         ranks = None if keeps_own else ranks
         return OrderedBatches(dataset, sampler, batch_size, drop_last, ranks=ranks)
-    if not isinstance(sampler, Iterable):
+    if not isinstance(sampler := as_numpy(sampler), Iterable):
         raise ConfigError(f"expected an iterable of indices, got {sampler!r:.80}", "sampler")
     if ranks and ranks[1] > 1:
         raise ConfigError("a sampler that is not ppdata's has to shard by itself", "distributed")

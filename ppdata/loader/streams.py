@@ -7,7 +7,7 @@ from contextlib import closing
 from itertools import chain, count, islice, takewhile
 from typing import Any
 
-from ppdata.datasets.iterables import IterableSource
+from ppdata.datasets.iterables import IterableSource, sign_of_rank
 from ppdata.errors import DataError, annotate
 from ppdata.loader.assembler import Job, Result
 from ppdata.loader.worker_info import get_worker_info
@@ -74,6 +74,7 @@ class StreamReader:
         self._items: Iterator[Any] = iter(())
         self._turn = self._last_step = 0
         self._shards = False, False
+        self._sign_of_rank: str | None = None
 
     def read(self, job: Job, context: Context, on_row: Callable[[int, int], None]) -> list[Any]:
         """This rank's items at the job's step."""
@@ -90,6 +91,7 @@ class StreamReader:
         context.move_to(job.epoch, 0).before_user_code()
         items = iter(self._source.wrapped)
         self._items = chain(list(islice(items, 1)), items)  # A generator looks around only now.
+        self._sign_of_rank = sign_of_rank(self._source.wrapped)
         self._pass, self._turn, self._shards = (job.seed, job.epoch), 0, self._self_sharding()
 
     def _self_sharding(self) -> tuple[bool, bool]:
@@ -104,10 +106,9 @@ class StreamReader:
         asked = info.asked if info else set()
         if source.workers > 1 and "id" in asked and "num_workers" not in asked:
             raise DataError(f"it reads its worker's id, but not num_workers; {_FIX}")
-        if source.ranks > 1 and "world_size" not in asked:
-            for name in ("world_size", "num_replicas", "nranks", "rank"):
-                if name in asked or hasattr(source.wrapped, name):
-                    raise DataError(f"it knows its {name}; {_FIX}")
+        sign = "rank" if "rank" in asked else self._sign_of_rank
+        if sign and source.ranks > 1 and "world_size" not in asked:
+            raise DataError(f"it uses {sign}, so it may shard among ranks; {_FIX}")
         return source.workers > 1 and "num_workers" in asked, "world_size" in asked
 
     def _read(self, job: Job, context: Context, on_row: Callable[[int, int], None]) -> list[Any]:

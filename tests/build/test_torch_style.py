@@ -290,3 +290,31 @@ def test_unclear_sharding_is_an_error_that_an_argument_settles():
     with pytest.raises(DataError, match="self_sharding"):
         list(load(ById(), num_workers=2))
     assert indices(load(ById(), num_workers=2, self_sharding="workers")) == [0, 2, 1]
+
+
+def test_an_open_file_loses_no_line_to_the_workers(tmp_path):
+    (tmp_path / "numbers").write_text("".join(f"{number}\n" for number in range(20_000)))
+    with open(tmp_path / "numbers") as lines:
+        batches = list(ppdata.DataLoader(map(int, lines), 100, device="numpy"))
+    assert np.concatenate(batches).tolist() == list(range(20_000))
+
+
+@pytest.mark.parametrize("length", [2, 20_000])
+def test_a_dict_keeps_its_type_and_big_endian_numbers_their_values(length):
+    items = [OrderedDict(flux=np.arange(length, dtype=">f4"))] * 2
+    [batch] = ppdata.DataLoader(items, 2, num_workers=0, device="cpu")
+    assert (type(batch), batch["flux"].tolist()) == (OrderedDict, [list(range(length))] * 2)
+
+
+def test_an_iterable_that_asks_paddle_for_its_rank_is_not_sharded_again_unnoticed():
+    import paddle
+
+    class OwnShare:
+        def __iter__(self):
+            yield from range(paddle.distributed.get_rank(), 8, 2)
+
+    options = {"batch_size": 4, "num_workers": 0, "distributed": (0, 2)}
+    with pytest.raises(ppdata.DataError, match="uses get_rank"):
+        list(ppdata.DataLoader(OwnShare(), **options))
+    [batch] = ppdata.DataLoader(OwnShare(), self_sharding="ranks", **options)
+    assert batch.tolist() == [0, 2, 4, 6]

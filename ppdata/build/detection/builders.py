@@ -10,7 +10,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from ppdata.build.detection.from_config import evaluation_arguments, train_arguments
 from ppdata.build.detection.settings import is_config
 from ppdata.build.torch_style import DataLoader
-from ppdata.datasets.iterables import is_iterable_style
+from ppdata.datasets.iterables import is_iterable_style, is_one_shot
 from ppdata.datasets.records.mapped import MapDataset, Mapper, Piped, by_aspect_ratio, in_runs
 from ppdata.errors import ConfigError, DataError
 from ppdata.loader.streams import NoBatch
@@ -111,7 +111,7 @@ def build_batch_data_loader(
     """
     size, job = _batch_size(total_batch_size, single_gpu_batch_size), current_ranks()
     collate = collate_fn or _AsList()
-    options["num_workers"] = num_workers
+    options["num_workers"] = 0 if is_one_shot(dataset) else num_workers
     if mapper is None and type(dataset) is MapDataset:
         dataset, mapper = dataset.dataset, dataset.map_func
     if not (mapper is None or callable(mapper)):

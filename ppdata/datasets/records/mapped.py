@@ -137,22 +137,22 @@ class Piped:
     """An iterable whose items pass through a generator. All else about it shows through."""
 
     def __init__(self, wrapped: Any, pipe: Callable[[Any], Iterator[Any]]) -> None:
-        vars(self).update(_wrapped=wrapped, _pipe=pipe)
+        vars(self).update(__wrapped__=wrapped, _pipe=pipe)
 
     def __iter__(self) -> Iterator[Any]:
-        return self._pipe(self._wrapped)
+        return self._pipe(self.__wrapped__)
 
     def __len__(self) -> int:
-        return len(self._wrapped)
+        return len(self.__wrapped__)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(self._wrapped, name)
+        return getattr(self.__wrapped__, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         """A `worker_init_fn` may tell its data set which share to read."""
-        setattr(self._wrapped, name, value)
+        setattr(self.__wrapped__, name, value)
 
 
 def in_runs(pairs: Iterable[tuple[Hashable, Any]], length: int) -> Iterator[Any]:
