@@ -50,7 +50,7 @@ class ResizeShortestEdge(Op):
             sides = [side * (self.max_size / max(sides)) for side in sides]
         size = Size(*(max(1, int(side + 0.5)) for side in sides))
         interpolation = draw_interpolation(interpolation_name(self.interp, "pil"), context)
-        return sample.resize(size, interpolation, "pil")
+        return sample.resize(size, interpolation, "pil" if sample.image.is_8_bit else "cv2")
 
     def _draw(self, context: Context) -> int:
         lengths = self.short_edge_length

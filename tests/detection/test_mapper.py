@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import PIL.Image
 import pytest
@@ -43,6 +44,14 @@ def test_the_short_side_is_800_unless_the_long_one_would_pass_1333(tmp_path, siz
     result = DatasetMapper({}, False)({"file_name": tmp_path / "a.jpg", "annotations": []})
     assert result["image"].shape == (3, *wanted)
     assert result.keys() == {"file_name", "image", "width", "height"}
+
+
+def test_yuv_is_floats_that_can_be_resized(records):
+    yuv = mapped(records[4], *DOUBLE_AND_MIRROR, image_format="YUV-BT.601")["image"]
+    rgb = mapped(records[4], *DOUBLE_AND_MIRROR)["image"].transpose(1, 2, 0) / np.float32(255)
+    np.testing.assert_allclose(
+        yuv.transpose(1, 2, 0), cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV) - (0, 0.5, 0.5), atol=0.01
+    )
 
 
 def test_boxes_polygons_and_keypoints_follow_the_image(records):
