@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 OLD_VENV ?= .venv-old
 OLD_PAIR := paddlepaddle==2.6.2 'opencv-python-headless<4.11' 'numpy<2'
 
-.PHONY: demo test test-old with-dali
+.PHONY: demo test test-old test-wheel with-dali
 
 # Train a small model on generated images.
 demo: $(VENV)/.installed data/demo/val_list.txt
@@ -23,6 +23,12 @@ test: $(VENV)/.installed-dev
 # The loader's tests again, on the old pair.
 test-old: $(OLD_VENV)/.installed
 	$(OLD_VENV)/bin/pytest tests/loader tests/image tests/build tests/datasets tests/samplers
+
+# Build the wheel, and use it in a clean environment outside the checkout.
+test-wheel: $(VENV)/.installed-dev
+	rm -rf build dist
+	$(BIN)/python -m build --outdir dist . > /dev/null
+	PYTHON=$(PYTHON) tests/package/use_installed.sh "$$(echo $(CURDIR)/dist/*.whl)[cpu]"
 
 # Add DALI (1 GB), without which its tests are skipped. It runs without a GPU.
 with-dali: $(VENV)/.installed
