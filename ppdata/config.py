@@ -10,14 +10,15 @@ from typing import Any
 
 import yaml
 
-from ppdata.errors import ConfigError, DataError, unknown_name
+from ppdata.errors import ConfigError, DataError, did_you_mean
 from ppdata.params import parse_arithmetic
 from ppdata.text import read_text
 
 MAX_CONFIG_BYTES = 1 << 20
 MAX_DEPTH = 64
 MAX_VALUES = 200_000
-_MAX_LITERAL_LENGTH = 10_000
+MAX_VALUE_LENGTH = 10_000
+_CHARACTERS_PER_VALUE = 16
 _YAML_WORDS = {"true": True, "false": False, "null": None}
 
 logger = logging.getLogger("ppdata")
@@ -78,7 +79,9 @@ def _parse_yaml(text: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise ConfigError(f"not valid YAML: {error.problem}", line) from None
-    except (yaml.YAMLError, ValueError) as error:
+    except ConfigError:
+        raise
+    except Exception as error:  # A value that does not fit its tag raises all kinds.
         raise ConfigError(f"not valid YAML: {error}") from None
 
 
@@ -97,12 +100,21 @@ def _check_limits(text: str) -> None:
             values += 1
         elif isinstance(event, yaml.AliasEvent):
             values += anchored_values.get(event.anchor, 1)
-        else:
-            values += 1
+        elif isinstance(event, yaml.ScalarEvent):
+            _check_length(event.value)
+            # Long text counts as several values, since it may be a literal that is parsed later.
+            anchored_values[event.anchor] = 1 + len(event.value) // _CHARACTERS_PER_VALUE
+            values += anchored_values[event.anchor]
         if len(open_collections) > MAX_DEPTH:
             raise ConfigError(f"nested deeper than the limit of {MAX_DEPTH} levels")
         if values > MAX_VALUES:
             raise ConfigError(f"more than the limit of {MAX_VALUES:,} values, aliases expanded")
+
+
+def _check_length(text: str) -> None:
+    if len(text) > MAX_VALUE_LENGTH:
+        limit = f"the limit of {MAX_VALUE_LENGTH:,} characters"
+        raise ConfigError(f"the value that starts with {text[:30]!r} is longer than {limit}")
 
 
 def _literal(text: str) -> Any:
@@ -110,7 +122,7 @@ def _literal(text: str) -> Any:
     is_date = (
         "_" in text and text.replace("_", "").isdecimal()
     )  # To Python, 2024_10_12 is a number.
-    if len(text) <= _MAX_LITERAL_LENGTH and not is_date:
+    if not is_date:
         errors = (SyntaxError, ValueError, TypeError, MemoryError, RecursionError)
         with suppress(*errors), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -130,6 +142,7 @@ def _convert_literals(mapping: dict[str, Any]) -> None:
 
 
 def _override_value(text: str) -> Any:
+    _check_length(text)
     if text.lower() in _YAML_WORDS:
         return _YAML_WORDS[text.lower()]
     if "/" in text or "*" in text:  # Not for a minus alone: `2024-10-12` is a folder name.
@@ -158,9 +171,9 @@ def apply_override(config: dict[str, Any], override: str) -> None:
         elif not isinstance(node, dict):
             raise ConfigError(f"{parent} is {node!r}, which has no keys", path)
         elif name not in node:
-            hint = unknown_name("key", name, map(str, node))
             if node:
-                logger.warning("override %s adds a key (%s)", path, hint)
+                hint = did_you_mean(name, map(str, node))
+                logger.warning("override %s adds a key that the file lacks%s", path, hint)
             node[name] = {}
         if depth == len(keys) - 1:
             node[key] = _override_value(text.strip())

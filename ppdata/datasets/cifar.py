@@ -23,6 +23,7 @@ from ppdata.params import IgnoringCase, PathName, checked
 from ppdata.registry import register_dataset
 from ppdata.sample import Sample
 
+MAX_UNPACKED_BYTES = 2 << 30
 DOWNLOAD_URL = "https://dataset.bj.bcebos.com/cifar/"
 DOWNLOAD_FOLDER = "~/.cache/paddle/dataset/cifar"
 
@@ -168,13 +169,14 @@ class Cifar10(Dataset):
             return
         with tarfile.open(path) as archive:
             for member in archive:
+                _check_unpacked(member.offset_data + member.size, path)
                 name = os.path.basename(member.name)
                 if member.isfile() and wanted.fullmatch(name):
                     content: Any = archive.extractfile(member)
                     yield name, read_pickle(content, member.size, f"{name} in {path}")
             stream: Any = archive.fileobj
             while stream.read(1 << 20):  # gzip tests its checksum only at the very end.
-                pass
+                _check_unpacked(stream.tell(), path)
 
     def _arrays(self, batch: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
         planes, labels = (
@@ -210,3 +212,8 @@ class Cifar100(Cifar10):
     _archive, _md5 = "cifar-100-python.tar.gz", "eb9058c3a382ffc7106e4002c42a8d85"
     _unpacked, _label_key, _default_backend = "cifar-100-python", "fine_labels", "pil"
     _train_files, _test_files = "train", "test"
+
+
+def _check_unpacked(nbytes: int, path: str) -> None:
+    if nbytes > MAX_UNPACKED_BYTES:
+        raise DataError(f"{path} holds more than the limit of {MAX_UNPACKED_BYTES:,} bytes")

@@ -196,7 +196,9 @@ class FiveValidationDataset(Dataset):
 
 def _read_flags(path: str) -> np.ndarray:
     try:
-        return np.load(path, allow_pickle=False).ravel()
+        return np.array(
+            np.load(path, mmap_mode="r")
+        ).ravel()  # Mapped, its header cannot overstate.
     except (OSError, ValueError, EOFError) as error:
         raise DataError(f"cannot read {path}: {error}") from None
 
@@ -209,7 +211,7 @@ def _map_rows(path: str, count: int) -> np.ndarray:
         if dtype.kind not in "iuf":
             raise ValueError(f"{dtype} is no type of pixels")
         rows = np.memmap(path, dtype, "r", shape=tuple(layout["shape"]))
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise DataError(
             f"cannot read {path} with the shape and dtype in its .conf: {error}"
         ) from None

@@ -2,6 +2,8 @@
 
 import io
 import re
+import struct
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +18,7 @@ from ppdata.image.decode import MAX_PIXELS
 
 _FORMATS = ("PNG", "TIFF", "BMP", "GIF", "PPM", "WEBP", "JPEG")
 _MAX_VALUE = 0xFFFF
+_MATLAB_COMPRESSED = 15
 _GREY_AS_COLOUR = 0x010101
 
 
@@ -125,8 +128,24 @@ def _read_grey_png(data: bytes) -> np.ndarray | None:
 def _read_matlab(data: bytes) -> np.ndarray:
     from scipy.io import loadmat
 
+    if _unpacked_bytes(data) > MAX_PIXELS:
+        raise ValueError(f"it holds more than the limit of {MAX_PIXELS:,} bytes")
     record = loadmat(io.BytesIO(data), variable_names=["GTcls"])["GTcls"]
     return np.ascontiguousarray(record["Segmentation"][0, 0])
+
+
+def _unpacked_bytes(data: bytes) -> int:
+    """What the variables of a MATLAB file say that they hold. Each starts with type and length."""
+    tag = struct.Struct("<II" if data[126:128] == b"IM" else ">II")
+    total, position = 0, 128
+    while position + tag.size <= len(data):
+        kind, length = tag.unpack_from(data, position)
+        content = memoryview(data)[position + tag.size :][:length]
+        position += tag.size + length
+        if kind == _MATLAB_COMPRESSED:
+            _, length = tag.unpack(zlib.decompressobj().decompress(content, tag.size))
+        total += length
+    return total
 
 
 def _one_channel(pixels: np.ndarray, by_colour: bool) -> np.ndarray:

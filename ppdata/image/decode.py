@@ -12,6 +12,7 @@ import PIL.Image
 from ppdata.errors import BadSampleError
 from ppdata.geometry import Box, Size
 from ppdata.image import jpeg, png
+from ppdata.image.headers import declared_size
 from ppdata.image.opencv import decode_with_opencv
 
 MAX_PIXELS = 1 << 28
@@ -62,13 +63,18 @@ class Encoded:
         pixels = self._decode_whole()
         return pixels if window is None else window.of(pixels)
 
+    @property
+    def as_jpeg(self) -> jpeg.JpegFile | None:
+        """The file with its header read, if libjpeg is what decodes it."""
+        return self._jpeg
+
     def build_index(self) -> np.ndarray | None:
         """A seek index as flat bytes, or None if this file cannot have or does not need one."""
         return None if self._jpeg is None else self._jpeg.build_index()
 
     def _open_jpeg(self, backend: str) -> None:
         file = jpeg.JpegFile(self.data, upright=backend == "cv2")
-        self.size = _within_limit(file.size)
+        self.size = within_limit(file.size)
         if backend == "pil" and file.is_cmyk:  # The one kind of JPEG on which the two differ.
             self._decode_whole = lambda: _decode_with_pillow(file.completed())
         else:
@@ -77,7 +83,7 @@ class Encoded:
 
     def _open_png(self, backend: str) -> None:
         file = png.parse_png(self.data)
-        self.size = _within_limit(file.size)
+        self.size = within_limit(file.size)
         if file.is_plain or backend == "pil":
             self._png = file
             self._decode_whole = lambda: _decode_with_either(file.without_metadata())
@@ -90,19 +96,21 @@ class Encoded:
         except PIL.Image.DecompressionBombError as error:
             raise BadSampleError(str(error)) from None
         except Exception:
+            if self.data[4:8] != b"ftyp":  # AVIF, for an old Pillow. libavif has the same limit.
+                within_limit(declared_size(self.data))
             self._keep(decode_with_opencv(self.data, cv2.IMREAD_COLOR))
         else:
-            _within_limit(Size(*stored))
+            within_limit(Size(*stored))
             self._keep(
                 (_decode_with_pillow if backend == "pil" else _decode_with_either)(self.data)
             )
 
     def _keep(self, pixels: np.ndarray) -> None:
-        self.size = _within_limit(Size(pixels.shape[1], pixels.shape[0]))
+        self.size = within_limit(Size(pixels.shape[1], pixels.shape[0]))
         self._decode_whole = pixels.copy
 
 
-def _within_limit(size: Size) -> Size:
+def within_limit(size: Size) -> Size:
     if not 0 < size.width * size.height <= MAX_PIXELS:
         raise BadSampleError(f"the image is {size}; it must have 1 to {MAX_PIXELS:,} pixels")
     return size

@@ -13,6 +13,7 @@ import PIL.Image
 from ppdata.errors import DataError
 from ppdata.geometry import Box, Size
 from ppdata.image.collage import Collage
+from ppdata.image.decode import within_limit
 from ppdata.image.floats import with_normalize
 from ppdata.image.narrowing import with_early_crop
 from ppdata.image.normalize import Normalize
@@ -138,6 +139,7 @@ class Image:
         return self.then(Crop(box))
 
     def resize(self, size: Size, interpolation: str = "bilinear", backend: str = "cv2") -> Image:
+        within_limit(size)  # Setting the short side of a thin strip can ask for gigabytes.
         image = self
         if isinstance(self.source, File) and self.source.may_reduce:
             source, steps = reduce_for(self.source, self.steps, size)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Literal
@@ -125,7 +126,10 @@ class File:
         started = perf_counter()
         try:
             with open(self.origin, "rb", buffering=0) as file:
-                if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                status = os.fstat(file.fileno())
+                if not stat.S_ISREG(status.st_mode):
+                    raise BadSampleError("it is a device or a pipe, which may have no end")
+                if status.st_size > MAX_FILE_BYTES:
                     raise BadSampleError(f"larger than the limit of {MAX_FILE_BYTES:,} bytes")
                 return file.readall()
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:

@@ -4,12 +4,10 @@ A checkpoint is a zip of `state.json` and one `.npy` per array. Weights are `.pd
 pickle that `paddle.load` reads, which is loaded here through an allow-list.
 """
 
-import codecs
 import json
 import os
 import pickle
 import zipfile
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +15,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from ppdata.datasets.pickles import unpickle
 from ppdata.errors import PpdataError, StateError
 
 CHECKPOINT_VERSION = 1
@@ -65,16 +64,19 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     path = _find(path, ".ckpt")
     try:
         with zipfile.ZipFile(path) as archive:
+            unread = {member.filename: member for member in archive.infolist()}
+            if sum(member.file_size for member in unread.values()) > path.stat().st_size:
+                raise ValueError("it holds more bytes than it has")  # Ours are not compressed.
 
             def fetch(node: dict[str, Any]) -> Any:
                 if _ARRAY_MARK not in node:
                     return node
-                with archive.open(node[_ARRAY_MARK]) as member:
+                with archive.open(unread.pop(node[_ARRAY_MARK])) as member:
                     return np.lib.format.read_array(member, allow_pickle=False)
 
             manifest = json.loads(archive.read(_MANIFEST), object_hook=fetch)
             version, state = manifest["version"], manifest["state"]
-    except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
+    except Exception as error:  # A damaged zip can raise nearly anything.
         raise StateError(
             f"{path} is not an intact ppdata checkpoint ({error}); "
             "to start from weights alone, use Global.pretrained_model"
@@ -98,8 +100,8 @@ def read_weights(path: Path) -> dict[str, np.ndarray]:
     path = _find(path, ".pdparams")
     try:
         with path.open("rb") as file:
-            saved = _ArrayUnpickler(file, encoding="latin1").load()
-    except Exception as error:  # A damaged pickle can raise nearly anything.
+            saved = unpickle(file, "latin1")
+    except (OSError, pickle.UnpicklingError) as error:
         raise StateError(f"{path} is not a file of weights: {error}") from error
     if isinstance(saved, dict):
         # Paddle ends the keys of its own book-keeping with "@@".
@@ -115,18 +117,3 @@ def _find(path: Path, suffix: str) -> Path:
         if candidate.is_file():
             return candidate
     raise StateError(f"there is no file {path} (with or without {suffix})")
-
-
-class _ArrayUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        match module.split(".")[0], name:
-            case "numpy", "_reconstruct" | "ndarray":
-                # The pickle fills the array in next. Not np.ndarray, which can wrap raw pointers.
-                return lambda *_: np.empty(0)
-            case "numpy", "dtype":
-                return np.dtype
-            case "collections", "OrderedDict":
-                return OrderedDict
-            case "_codecs", "encode":  # How protocol 2 spells bytes.
-                return lambda text, _: codecs.encode(text, "latin1")
-        raise pickle.UnpicklingError(f"it asks for {module}.{name}, and only arrays are loaded")

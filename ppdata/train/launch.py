@@ -4,7 +4,7 @@ import logging
 import secrets
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +82,7 @@ def _logging_to(output_dir: Path) -> Iterator[None]:
     finally:
         for handler in handlers:
             library.removeHandler(handler)
-            handler.close()
+            with suppress(OSError):  # On a full disk, this would hide the error that says so.
+                handler.close()
         library.setLevel(level)
         library.propagate = propagate
