@@ -1,5 +1,6 @@
 """What the commands show. Reports go to stdout, and everything else to stderr."""
 
+import io
 import json
 import logging
 import sys
@@ -29,6 +30,8 @@ def plain(text: object, style: str = "") -> Text:
 
 
 def console() -> Console:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a name's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -50,7 +53,7 @@ def working() -> Iterator[Progress]:
     screen = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     # No thread of its own and no redirected streams, since workers are forked meanwhile.
-    options = {"auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
+    options: Any = {"auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
     bars = Bars(
         *columns,
         TimeRemainingColumn(),
@@ -59,7 +62,7 @@ def working() -> Iterator[Progress]:
         disable=not screen.is_terminal,
         **options,
     )
-    task, shown_at = bars.add_task("Reading the config", total=None), 0.0
+    task, shown_at = bars.add_task("Preparing", total=None), 0.0
 
     def progress(what: str, done: float, total: float) -> None:
         nonlocal shown_at

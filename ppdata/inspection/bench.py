@@ -22,6 +22,7 @@ from ppdata.samplers.base import IndexBatch, Sampler
 
 _MIN_BATCHES = 2
 _AS_GOOD = 0.95
+_SURELY = 0.8  # The shares come from a few files' headers.
 
 
 @dataclass(frozen=True)
@@ -136,12 +137,13 @@ class Bench:
         So each way of serving a file is timed by itself, and weighed by its share of a full cache.
         """
         pixel_share, index_share = self._cache["pixel_share"], self._cache["index_share"]
-        parts = [(pixel_share, self._replay(loader, cold.batches))] if pixel_share else []
+        parts = [(pixel_share, self._replay(loader, cold, pixel_share))] if pixel_share else []
         loader.close()
-        for share, mode in (index_share, "index"), (1 - pixel_share - index_share, "none"):
+        kept = pixel_share + index_share
+        for mode, share, fitting in ("index", index_share, kept), ("none", 1 - kept, 1):
             if share > 1e-6:
                 with closing(self._loader(loader.num_workers, cache=mode)) as other:
-                    parts.append((share, self._replay(other, self._cold(other)[0].batches)))
+                    parts.append((share, self._replay(other, self._cold(other)[0], fitting)))
         return _Pace.mixed(parts)
 
     def _loader(self, workers: int, **settings: Any) -> Loader:
@@ -162,7 +164,10 @@ class Bench:
         loader.set_epoch(self._epoch)
         return self._measure(loader, again=False)
 
-    def _replay(self, loader: Loader, steps: int) -> _Pace:
+    def _replay(self, loader: Loader, cold: Stats, fitting: float) -> _Pace:
+        """The cold run's batches again, as far as they lie in the share that the cache kept."""
+        kept_steps = _SURELY * fitting * loader.size * cold.batches / cold.samples
+        steps = max(1, min(cold.batches, int(kept_steps)))
         loader.batch_sampler = _Replay(loader.batch_sampler, steps)
         loader.set_epoch(self._epoch)
         return _Pace.of(self._measure(loader, again=False)[0])

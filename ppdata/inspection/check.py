@@ -31,7 +31,8 @@ def check(
         survey.read(workers, progress)
     training = [survey for survey in surveys if survey.section.is_training]
     for train, other in product(training, [s for s in surveys if s not in training]):
-        _find_leaks(train, other)
+        if other.section.mode != "Gallery":  # Some protocols search the training images.
+            _find_leaks(train, other)
         if train.section.name == "Train" and other.section.mode in ("Eval", "Test"):
             _compare_classes(train, other)
     reports = [

@@ -98,15 +98,20 @@ class Sheet:
             if round(right) > round(left):
                 pen.rectangle((round(left), y, round(right) - 1, y + _BAR - 1), colour_of(label))
             left = right
-        labels = [self._name(label) for label in tile.weights]
-        if any(weight < 0.995 for weight in tile.weights.values()):
-            share = room / len(labels) - 40  # Names give way, so that every weight is seen.
-            weighted = zip(tile.weights.values(), labels, strict=True)
-            text = " + ".join(f"{w:.2f} {self._shortened(name, 13, share)}" for w, name in weighted)
-        else:
-            text = ", ".join(labels)
+        text = self._labels(tile.weights, room)
         self._write(pen, x + 6, y + 7, tile.caption or text or self._contents(tile), 13, _INK, room)
         self._write(pen, x + 6, y + 25, tile.note, 11, _FAINT, room)
+
+    def _labels(self, weights: Mapping[int, float], room: int) -> str:
+        names = list(map(self._name, weights))
+        if all(weight > 0.995 for weight in weights.values()):
+            return ", ".join(names)
+        for share in range(room, 0, -8):  # Long names give way, so that every weight is seen.
+            pairs = zip(weights.values(), names, strict=True)
+            text = " + ".join(f"{w:.2f} {self._shortened(name, 13, share)}" for w, name in pairs)
+            if len(names) > 3 or self._fonts[13].getlength(text) <= room:
+                break
+        return text
 
     def _contents(self, tile: Tile) -> str:
         if tile.mask is not None:

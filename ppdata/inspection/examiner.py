@@ -2,7 +2,7 @@
 
 import hashlib
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -133,6 +133,7 @@ def _object_problems(reader: ObjectFiles, index: int, size: Size) -> Iterator[Pr
 
 def _examine_item(item: Any, finding: Finding, files: list[File]) -> list[np.ndarray]:
     """Without `files`, the image is in the item: as bytes, which join them, or as pixels."""
+    item = list(item.values()) if isinstance(item, Mapping) else item
     first, *others = item if isinstance(item, tuple | list) and item else [item]
     label = as_numpy(others[0]) if others else None
     if isinstance(label, int | np.integer | np.ndarray) and np.size(label) == 1:
@@ -140,7 +141,7 @@ def _examine_item(item: Any, finding: Finding, files: list[File]) -> list[np.nda
     if not isinstance(first, Image):
         try:
             first = Image.wrap(first)
-        except (ValueError, KeyError):  # A data set of something else than images.
+        except ValueError:  # A data set of something else than images.
             return []
     with suppress(BadSampleError):  # Decoding the file reports that.
         finding.output_size = first.size

@@ -43,7 +43,7 @@ class Survey:
         self._stacks_as_made = False
         try:
             self._open()
-        except (ConfigError, DataError) as error:
+        except (ConfigError, DataError, OSError) as error:
             self.problems.add(Problem("section", str(error).removeprefix(f"{section.mode}: ")))
         self.starts = np.cumsum([0, *(len(part.indices) for part in self.parts)])
         count = int(self.starts[-1])

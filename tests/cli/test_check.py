@@ -115,13 +115,18 @@ def test_copies_are_found_by_their_pixels_and_leave_the_training_list(run, tmp_p
     (query / "list.txt").write_text("copy.png 77\n")
     (train / "5.jpg").write_bytes((train / "0.jpg").read_bytes())
     config = list_config(train) | {"Eval": list_config(query, EVAL_OPS, mode="Query")}
+    config["Eval"] |= list_config(train, EVAL_OPS, mode="Gallery")
     report = run("check", config | {"class_num": 4}, "--json", "--clean", ".").json
-    assert [section["name"] for section in report["sections"]] == ["Train", "Eval.Query"]
+    assert [section["name"] for section in report["sections"]] == [
+        "Train",
+        "Eval.Query",
+        "Eval.Gallery",
+    ]
     assert found(report["sections"][0], "kind", "file") == [
         ("conflict", "5.jpg"),
         ("leak", "2.jpg"),
     ]
-    assert (report["errors"], report["warnings"]) == (1, 1)
+    assert (report["errors"], report["warnings"]) == (1, 2)
     assert "2.jpg" not in Path("train_clean.txt").read_text()
     assert Path("eval_query_clean.txt").read_text() == "copy.png 77\n"
 

@@ -109,5 +109,5 @@ def test_ctrl_c_ends_a_check_quietly(tmp_path):
     assert process.stderr.readline() == "reading\n"
     process.send_signal(signal.SIGINT)
     errors = process.communicate(timeout=60)[1]
-    assert process.returncode != 0
+    assert process.returncode == 130
     assert "Traceback" not in errors
