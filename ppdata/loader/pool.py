@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -192,11 +191,12 @@ class PoolExecutor(SlotExecutor):
     def _wait_for(self, head: _Pending, jobs: Iterator[Job]) -> None:
         self._collect(0)
         progress: dict[Worker, tuple[tuple[int, int], float]] = {}
+        now = 0.0  # Not the clock, which runs on while the whole job is suspended.
         while head.outcome is None:
             self._top_up(jobs)
             if self._collect(_POLL_SECONDS):
                 continue
-            now = time.monotonic()
+            now += _POLL_SECONDS
             for worker in self._workers:
                 if cause := worker.cause_of_death():
                     raise self._lost(worker, cause)

@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 
-from tests.faults.support import linux_only, run_script, with_any_workers
+from tests.faults.support import linux_only, run_script
 from tests.support import list_loader
 
 pytestmark = linux_only
@@ -18,12 +18,13 @@ USES = {
 }
 
 
-@with_any_workers
-def test_memory_descriptors_threads_and_processes_stay_flat(photos, workers):
+@pytest.mark.parametrize("worker_type", ["process", "thread"])
+def test_memory_descriptors_threads_and_processes_stay_flat(photos, worker_type):
     code = f"""
         import json
         from tests.faults.support import held
-        build = lambda: list_loader(arguments[0], sampler={{"batch_size": 8}}, **{workers})
+        settings = {{"sampler": {{"batch_size": 8}}, "worker_type": "{worker_type}"}}
+        build = lambda: list_loader(arguments[0], num_workers=1, **settings)
         loader, figures = build(), {{}}
         for name, (use, times) in {USES}.items():
             for count in (10, times):

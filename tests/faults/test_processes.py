@@ -87,6 +87,25 @@ def test_a_worker_that_holds_the_gil_ends_with_its_parent(photos):
         assert parent.communicate(timeout=30)[0] == ""  # The pipe closes when the worker has gone.
 
 
+def test_a_job_that_is_suspended_for_longer_than_the_timeout_goes_on(photos):
+    code = """
+        def slow(data):
+            if data == (arguments[0] / "0.jpg").read_bytes():
+                time.sleep(0.8)
+                print("busy", flush=True)
+                for _ in range(30):
+                    time.sleep(0.01)
+            return data
+        print(len([*list_loader(arguments[0], [slow, *EVAL_OPS], num_workers=1, timeout=3)]))
+    """
+    with start_script(code, photos, start_new_session=True) as job:
+        assert job.stdout.readline() == "busy\n"
+        os.killpg(job.pid, signal.SIGSTOP)
+        time.sleep(3)
+        os.killpg(job.pid, signal.SIGCONT)
+        assert job.communicate(timeout=60) == ("6\n", "")
+
+
 def test_a_failed_fork_leaves_nothing_behind(photos, monkeypatch):
     forks = iter([os.fork])
 
