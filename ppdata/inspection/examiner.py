@@ -103,8 +103,8 @@ class Examiner(Dataset):
         targets = reader.sample(index, context).targets
         if isinstance(reader, SegmentationFiles):
             classes = len(reader.classes)
-            counts = np.bincount(targets.mask.pixels().clip(-1, classes).ravel() + np.int32(1))
-            finding.class_pixels = counts[1 : classes + 1]
+            values = targets.mask.pixels().astype(np.int32).ravel()
+            finding.class_pixels = np.bincount(values[(values >= 0) & (values < classes)])
         elif isinstance(reader, ObjectFiles):
             size = context.open_file(reader.images[index]).size
             finding.problems += _object_problems(reader, index, size)
