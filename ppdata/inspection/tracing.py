@@ -62,9 +62,12 @@ class Trace:
             item = dataset.item(index, context)
         self.fields = list(item) if isinstance(item, tuple | list) else [item]
 
+    def note_start(self, sample: Sample) -> None:
+        if not self.stages and sample.image.form is not Form.BYTES:
+            self.stages.append(("as loaded", sample))
+
     def note(self, name: str, before: Sample, after: Sample) -> None:
-        if not self.stages and before.image.form is not Form.BYTES:
-            self.stages.append(("as loaded", before))
+        self.note_start(before)
         source = after.image.source
         if id(source) not in self._starts and not isinstance(source, File):
             # The op has worked the pixels out, in the coding that they had.
@@ -108,12 +111,23 @@ class _Watched(Op):
         return result
 
 
+class _End(Op):
+    """Sees the sample even if no op does."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+
+    def apply(self, sample: Sample, context: Context) -> Sample:
+        self._trace.note_start(sample)
+        return sample
+
+
 @contextmanager
 def _watching(dataset: Dataset, trace: Trace) -> Iterator[None]:
     # Not what loads an annotated image, since that runs for its partners too.
     chains = {chain: chain.ops for chain in dataset.chains() if chain.key != "loading"}
     for chain, ops in chains.items():
-        chain.ops = tuple(_Watched(op, trace) for op in ops)
+        chain.ops = (*(_Watched(op, trace) for op in ops), _End(trace))
     try:
         yield
     finally:

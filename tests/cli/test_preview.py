@@ -10,7 +10,7 @@ from ppdata.inspection.preview import Preview
 from ppdata.inspection.sections import find_sections
 from ppdata.targets import BOX_FORMATS
 from tests.support import list_config, list_loader, photo, write_photos
-from tests.targets.support import painted_box, write_scenes
+from tests.targets.support import painted_box, scene_mask, write_scenes
 
 CROP = {"CropImage": {"size": 32}}
 LETTERBOX = {"DetectionPaddedRescale": {"input_dim": [96, 128], "pad_value": 0}}
@@ -117,6 +117,13 @@ def test_masks_and_keypoints_are_drawn(run, scenes):
     for channel, person in enumerate(tile.joints.round().astype(int)):
         assert (tile.rgb[person[:, 1], person[:, 0], 2 - channel] == 255).all()
     assert run("preview", config).code == run("preview", config, "--ops").code == 0
+
+
+def test_a_sample_keeps_its_targets_without_any_op(scenes):
+    stages = preview_of(scenes_config("SceneMasks", scenes, [])).ops(0)[0]
+    assert [stage.caption for stage in stages] == ["as loaded", "as delivered"]
+    np.testing.assert_array_equal(stages[1].rgb, stages[0].rgb)
+    np.testing.assert_array_equal(stages[1].mask, scene_mask(0))
 
 
 def test_a_users_data_set_is_shown_over_its_range():
