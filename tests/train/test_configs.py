@@ -17,6 +17,12 @@ def test_the_quickstart_learns_the_demo_set(tmp_path, monkeypatch):
     assert train(load_config(ROOT / "configs/quickstart.yaml"))["top1"] > 0.6
 
 
+def test_the_photos_config_is_the_one_that_init_fills_in():
+    """It is a copy because a link would not survive a checkout on Windows."""
+    template = ROOT / "ppdata/scaffold/photos.yaml"
+    assert (ROOT / "configs/photos.yaml").read_bytes() == template.read_bytes()
+
+
 def test_the_photos_config_sizes_its_head_by_the_folders(
     class_folders, small_models, tmp_path, monkeypatch
 ):
