@@ -208,7 +208,8 @@ class Image:
         pixels = self.source.render(steps[: last + 1])
         height, width, channels = pixels.shape
         out = allocate((channels, height, width), pixels.dtype)
-        if channels == 3 and pixels.dtype == np.uint8:
+        is_interleaved_float = pixels.dtype == np.float32 and pixels.flags.c_contiguous
+        if channels == 3 and (pixels.dtype == np.uint8 or is_interleaved_float):
             cv2.split(pixels, list(out))
         else:
             out[...] = pixels.transpose(2, 0, 1)
