@@ -9,10 +9,11 @@ from ppdata.datasets import lines
 from ppdata.datasets.common import CommonDataset
 from ppdata.errors import ConfigError, DataError
 from ppdata.geometry import Size
+from ppdata.ops.base import Op
 from ppdata.ops.context import Context
 from ppdata.ops.geometry import CropImage, RandCropImage, ResizeImage
 from ppdata.params import PathName, checked
-from ppdata.registry import register_dataset
+from ppdata.registry import is_builtin, register_dataset
 from ppdata.sample import Sample
 
 
@@ -48,6 +49,12 @@ class ImageNetDataset(CommonDataset):
         self._keep(images, labels=renumbered(numbers[:, 0]) if self.relabel else numbers[:, 0])
 
 
+def _can_take_size(op: Any) -> bool:
+    """A user's Op can read it from the context, and a plain callable cannot."""
+    is_users_op = isinstance(op, Op) and not is_builtin(op)
+    return is_users_op or isinstance(op, RandCropImage | ResizeImage | CropImage)
+
+
 @register_dataset
 class MultiScaleDataset(ImageNetDataset):
     """ImageNetDataset for MultiScaleSampler. Alone, it takes `dataset[width, height, index]`.
@@ -67,8 +74,7 @@ class MultiScaleDataset(ImageNetDataset):
         delimiter: str | None = None,
     ) -> None:
         super().__init__(image_root, cls_label_path, transform_ops, delimiter)
-        sized = RandCropImage | ResizeImage | CropImage
-        if not any(isinstance(op, sized) or op.runs_user_code for op in self.chain.ops):
+        if not any(map(_can_take_size, self.transform_ops)):
             problem = "needs a RandCropImage, ResizeImage or CropImage to take the batch's size"
             raise ConfigError(problem, "transform_ops")
 

@@ -110,8 +110,9 @@ def test_a_multi_scale_index_changes_only_the_size(photos, listing):
     expected = cv2.resize(rgb(photos / "1.jpg"), (20, 12), interpolation=cv2.INTER_NEAREST)
     assert_image(dataset[20, 12, 0][0], expected)
     assert dataset[0][0].shape == (3, 8, 8)
-    with pytest.raises(ConfigError, match="RandCropImage"):
-        build("MultiScaleDataset", **listing("1.jpg 0"), transform_ops=DECODE)
+    for unsized in (DECODE, [*DECODE, np.flipud]):
+        with pytest.raises(ConfigError, match="RandCropImage"):
+            build("MultiScaleDataset", **listing("1.jpg 0"), transform_ops=unsized)
 
 
 @pytest.mark.parametrize(("backend", "kind"), [("cv2", bytes), ("pil", PIL.Image.Image)])
