@@ -18,7 +18,7 @@ class Device:
             raise UnsupportedError("the device is not a GPU (loader.dali_device: cpu needs none)")
         self.operators = kind
         self.decoder = "mixed" if kind == "gpu" else "cpu"
-        self._is_paddles = handover.place is not None and handover.gpu == self.gpu
+        self._is_paddles = kind == "gpu" or handover.is_cpu
 
     def export(self, tensor: Any) -> Any:
         """A finished DALI tensor as Paddle's, or else as an array. Both keep their memory.

@@ -52,7 +52,7 @@ class _Line:
 
 
 class DaliExecutor(Executor):
-    """Raises UnsupportedError if the graph cannot express the ops, or DALI cannot start."""
+    """Raises UnsupportedError if the graph cannot express the ops, or DALI cannot run it."""
 
     name = "dali"
 
@@ -60,13 +60,14 @@ class DaliExecutor(Executor):
         self._recipe, self._settings, self._device = recipe, settings, device
         self._owner = os.getpid()
         self._line: _Line | None = None
-        self._open()
+        line = self._open()
+        # A graph that cannot run here would leave every batch to one native thread.
+        for trial in line.reader.probe():
+            line.graph.run(trial)
 
     def _open(self) -> _Line:
         if self._line is None:
-            line = _Line(self._recipe, self._device, max(self._settings.num_workers, 1))
-            line.graph.build(line.reader.probe())
-            self._line = line
+            self._line = _Line(self._recipe, self._device, max(self._settings.num_workers, 1))
         return self._line
 
     def run(self, jobs: Iterator[Job]) -> Generator[Result, None, None]:

@@ -95,7 +95,7 @@ class Graph:
         self._layout: Layout | None = None
         self._pipeline: Any = None
 
-    def build(self, layout: Layout) -> None:
+    def _build(self, layout: Layout) -> None:
         if layout != self._layout:
             self._pipeline = None  # Its memory first.
             with self._declining_on_failure():
@@ -105,7 +105,7 @@ class Graph:
 
     def run(self, plan: Plan) -> Any:
         """The finished NCHW tensor."""
-        self.build(plan.layout)
+        self._build(plan.layout)
         with self._declining_on_failure():
             for number, column in enumerate(plan.columns):
                 self._pipeline.feed_input(str(number), column)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ppdata.dali.errors import UnsupportedError
 from ppdata.dali.mixing import FutureImages, deferred
-from ppdata.dali.plan import Layout, Plan, Planner
+from ppdata.dali.plan import Plan, Planner
 from ppdata.dali.translate import Route
 from ppdata.image.lazy import Image
 from ppdata.loader.assembler import Assembler, Job, Recipe, Tally
@@ -35,9 +35,12 @@ class Reader:
         self._assembler = Assembler(recipe, {}, seeds_globals=False)
         self._planner = Planner()
 
-    def probe(self) -> Layout:
-        """Learn the layout from trial draws. Raises UnsupportedError if one has no route."""
-        context = Context(0)
+    def probe(self) -> list[Plan]:
+        """Learn the layout from trial draws, and give plans that visit all of it on blank files.
+
+        Raises UnsupportedError if a draw has no route.
+        """
+        context, trials = Context(0), []
         indices = np.linspace(0, len(self._dataset) - 1, _PROBED_FILES, dtype=int).tolist()
         for draw, index in enumerate(indices * _DRAWS_PER_FILE):
             try:
@@ -46,10 +49,14 @@ class Reader:
                 raise
             except Exception:  # A sample's errors are for the epoch that meets it.
                 continue
+            known = self._planner.layout
             self._planner.learn([route])
+            if not trials or self._planner.layout != known:
+                route.use_blank_file()
+                trials.append(route)
             if draw >= _PROBED_FILES and not context.used:
                 break
-        return self._planner.layout
+        return [self._planner.plan([route], route.output) for route in trials]
 
     def prepare(self, job: Job) -> Prepared:
         count = len(job.batch.indices)
@@ -62,7 +69,8 @@ class Reader:
             others.write(row, item[1:])
             routes.append(route)
 
-        self._assembler.load_rows(job, range(count), write, tally)
+        with self._assembler.counting(tally):
+            self._assembler.load_rows(job, range(count), write, tally)
         output = routes[0].output
         if any(route.output != output for route in routes):
             raise UnsupportedError("the images differ in size or type")

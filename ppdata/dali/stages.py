@@ -8,7 +8,6 @@ from typing import Any
 
 from nvidia.dali import fn, math, types
 
-from ppdata.image.normalize import Normalize
 from ppdata.image.steps import Fill
 
 Node = Any
@@ -146,14 +145,11 @@ def add_color(images: Node, color: Node) -> Node:
     return images + color
 
 
-def normalize(images: Node, step: Normalize, mirror: Node, layout: str = "HWC") -> Node:
+def normalize(
+    images: Node, mean: Fill, std: Fill, adds_channel: bool, mirror: Node, layout: str = "HWC"
+) -> Node:
     return fn.crop_mirror_normalize(
-        images,
-        mean=(step.mean / step.scale).tolist(),
-        std=(step.std / step.scale).tolist(),
-        mirror=mirror,
-        pad_output=step.channels > len(step.mean),
-        output_layout=layout,
+        images, mean=mean, std=std, mirror=mirror, pad_output=adds_channel, output_layout=layout
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from nvidia.dali import types
 
 from ppdata.dali import stages
 from ppdata.dali.errors import UnsupportedError
-from ppdata.dali.files import region_of
+from ppdata.dali.files import blank_jpeg, region_of
 from ppdata.geometry import Box, Size
 from ppdata.image import color, steps
 from ppdata.image.erase import Erase, Noise
@@ -76,11 +77,18 @@ def _split_off_window(size: Size, chain: Sequence[steps.Step]) -> tuple[Box, Seq
         return first.box, chain[1:]
     if len(chain) > 1 and type(first) is steps.Resize and type(crop := chain[1]) is steps.Crop:
         box, window = crop.box, first.needs(crop.box, size)
-        left, right = (x * size.width / first.size.width - window.x for x in (box.x, box.right))
-        top, bottom = (y * size.height / first.size.height - window.y for y in (box.y, box.bottom))
-        part = left, top, right, bottom
+        scale_x, scale_y = size.width / first.size.width, size.height / first.size.height
+        left, top = box.x * scale_x - window.x, box.y * scale_y - window.y
+        part = left, top, left + box.width * scale_x, top + box.height * scale_y
         return window, (_ResizePart(box.size, first.interpolation, first.backend, part), *chain[2:])
     return Box(0, 0, *size), chain
+
+
+@lru_cache(maxsize=64)
+def _normalizing(step: Normalize) -> Stage:
+    """By value, so that the parts of a joined data set share the stage."""
+    mean, std = (tuple((values / step.scale).tolist()) for values in (step.mean, step.std))
+    return stages.normalize, mean, std, step.channels > len(mean)
 
 
 class Route:
@@ -113,6 +121,10 @@ class Route:
     def output(self) -> Output:
         return Output(self._size, self._channels, self._dtype)
 
+    def use_blank_file(self) -> None:
+        """For a trial run, which only the graph may fail."""
+        self.data, self.box = blank_jpeg(self.box.size), Box(0, 0, *self.box.size)
+
     def _add(self, stage: Stage, *inputs: Any) -> None:
         self.stages.append(stage)
         self.inputs.append(inputs)
@@ -134,6 +146,8 @@ class Route:
 
     def _pad(self, step: steps.Pad) -> None:
         fill = step.fill if len(step.fill) == 1 else (*step.fill, 0)[: self._channels]
+        if self._dtype == _BYTES:  # As OpenCV does. DALI would round down and wrap around.
+            fill = tuple(min(max(round(value), 0), 255) for value in fill)
         stage = stages.pad, _BORDERS[step.mode], tuple(map(float, fill))
         self._add(stage, (-step.left, -step.top), step.size_after(self._size))
 
@@ -197,7 +211,7 @@ class Route:
         mirror = bool(self.stages) and self.stages[-1] is _FLIP and self.inputs[-1] == (1, 0)
         if mirror:  # The same pass flips for free.
             del self.stages[-1], self.inputs[-1]
-        self._add((stages.normalize, step), int(mirror))
+        self._add(_normalizing(step), int(mirror))
         self._channels, self._dtype = step.channels, step.dtype
 
     def _erase(self, step: Erase) -> None:

@@ -39,7 +39,7 @@ class Handover:
         """By name, since Paddle's places cannot be pickled."""
         if self.gpu is not None:
             return Handover, (f"gpu:{self.gpu}",)
-        return Handover, ("cpu" if self.place is not None and self._is_cpu else self._device,)
+        return Handover, ("cpu" if self.is_cpu else self._device,)
 
     def _find_place(self, device: Any) -> Any:
         paddle = self._paddle
@@ -71,7 +71,9 @@ class Handover:
         return int(self.place.gpu_device_id()) if self.place and is_gpu and is_gpu() else None
 
     @property
-    def _is_cpu(self) -> bool:
+    def is_cpu(self) -> bool:
+        if self.place is None:
+            return False
         is_cpu = getattr(self.place, "is_cpu_place", bool)
         return isinstance(self.place, self._paddle.CPUPlace) or is_cpu()
 
@@ -96,11 +98,11 @@ class Handover:
             tensor = paddle.base.core.LoDTensor()
             tensor.set(array, self.place)  # A copy: this kind of tensor keeps no array alive.
             return tensor
-        if not self._is_cpu and self.gpu is None:
+        if not self.is_cpu and self.gpu is None:
             return paddle.to_tensor(array, place=self.place)
         tensor = paddle.Tensor(value=array, place=paddle.CPUPlace(), zero_copy=True)
         # Paddle keeps the pinned source alive until a copy that does not block is over.
-        return tensor if self._is_cpu else tensor.pin_memory().cuda(self.gpu, blocking=False)
+        return tensor if self.is_cpu else tensor.pin_memory().cuda(self.gpu, blocking=False)
 
 
 def _one_ahead(results: Iterator[Result]) -> Iterator[Result]:

@@ -1,10 +1,13 @@
+import inspect
 import json
 from importlib.util import find_spec
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from ppdata import build_dataloader
+from ppdata.dali.device import Device
 from tests.dali.parity import CROP, DECODE, RANDOM_CROP, TO_FLOATS
 from tests.support import assert_same_batches, encode, list_config, list_loader, photo
 
@@ -43,18 +46,36 @@ def test_what_the_graph_cannot_express_runs_natively(twins, photos, caplog, ops,
     assert_native_with_one_line(twins.dali(list_config(photos, ops)), caplog, reason)
 
 
-def test_when_dali_cannot_start_the_native_path_runs(twins, photos, caplog, monkeypatch):
+@pytest.mark.parametrize("method", ["build", "run"])
+def test_when_dali_does_not_work_here_the_native_path_runs(
+    twins, photos, caplog, monkeypatch, method
+):
     def fail(_):
         raise RuntimeError("no driver")
 
-    monkeypatch.setattr("nvidia.dali.Pipeline.build", fail)
+    monkeypatch.setattr(f"nvidia.dali.Pipeline.{method}", fail)
     assert_native_with_one_line(twins.dali(list_config(photos)), caplog, "no driver")
 
 
+def test_samples_with_masks_run_natively(twins, tmp_path, caplog):
+    (tmp_path / "0.jpg").write_bytes(encode(photo()))
+    (tmp_path / "0.png").write_bytes(encode(photo()[..., :1] % 2, ".png"))
+    (tmp_path / "list.txt").write_text("0.jpg,0.png\n")
+    dataset = {"name": "SegmentationDataSet", "root": str(tmp_path), "list_file": "list.txt"}
+    config = list_config(tmp_path)
+    config["Train"]["dataset"] = dataset
+    assert_native_with_one_line(twins.dali(config), caplog, "not one image")
+
+
+def test_images_for_another_kind_of_device_go_through_the_handover():
+    device = Device("cpu", SimpleNamespace(gpu=None, is_cpu=False, place="xpu:0"))
+    assert type(device.export(memoryview(b"pixels"))) is np.ndarray
+
+
 def test_the_gpu_graph_keeps_pixels_on_the_gpu_and_arguments_on_the_host(photos):
-    """DALI checks each operator's placement while a graph is defined, which needs no GPU."""
+    """A GPU graph can be defined without a GPU, and held against DALI's operator schemas."""
     pytest.importorskip("nvidia.dali")
-    from ppdata.dali.device import Device
+    from ppdata.dali import stages
     from ppdata.dali.graph import define_pipeline
     from ppdata.dali.reader import Reader
     from ppdata.loader.assembler import Job, Recipe
@@ -79,14 +100,23 @@ def test_the_gpu_graph_keeps_pixels_on_the_gpu_and_arguments_on_the_host(photos)
     assert pipeline.device_id == 3
     [output] = pipeline._graph_out
     assert output.device == "gpu"
-    pending, seen = [output], set()
+    pending, seen = [output], {}
     while pending:
         operator = pending.pop().source
-        if operator.id not in seen:
-            seen.add(operator.id)
-            assert operator._op.device != "cpu" or all(n.device == "cpu" for n in operator.inputs)
-            pending += operator.inputs
-    assert len(seen) > 100
+        if operator.id in seen:
+            continue
+        seen[operator.id] = operator
+        pending += operator.inputs
+        schema, device, spec = operator._op.schema, operator._op.device, operator.spec
+        assert device in schema.GetSupportedBackends(), schema.Name()
+        for number, node in enumerate(operator.inputs):
+            is_pixels = device == "gpu" and number < spec.NumRegularInput()
+            assert node.device == ("gpu" if is_pixels else "cpu"), schema.Name()
+            assert is_pixels or node.source._op.device == "cpu", schema.Name()
+    assert [operator._op.device for operator in seen.values()].count("mixed") == 1
+    used = {station.stage[0].__name__ for station in layout.stations + layout.mixes}
+    known = {name for name, _ in inspect.getmembers(stages, inspect.isfunction) if name[0] != "_"}
+    assert used == known - {"decode", "to_planes"}
 
 
 def test_every_paddleclas_section_without_a_policy_compiles(twins, real_data, tmp_path):

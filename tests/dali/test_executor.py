@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from ppdata.errors import WorkerError
-from tests.dali.parity import CROP, DECODE, FLIP, TO_FLOATS, assert_close
-from tests.support import TRAIN_OPS, assert_same_batches, list_config
+from tests.dali.parity import CROP, DECODE, FLIP, TO_FLOATS, assert_close, differences
+from tests.support import EVAL_OPS, TRAIN_OPS, assert_same_batches, list_config, list_loader
 
 
 def test_resuming_gives_the_rest_of_the_epoch_with_any_thread_count(twins, photos):
@@ -30,6 +30,40 @@ def test_each_rank_gets_its_native_share(twins, photos, monkeypatch):
     monkeypatch.setenv("PADDLE_TRAINERS_NUM", "3")
     monkeypatch.setenv("PADDLE_TRAINER_ID", "2")
     assert_close(*twins(photos, [DECODE, CROP], mode="Eval"))
+
+
+@pytest.mark.parametrize(
+    "sampler",
+    [
+        {"name": "PKSampler", "sample_per_id": 2},
+        {"name": "DistributedRandomIdentitySampler", "num_instances": 2, "drop_last": True},
+        {"name": "RASampler"},
+        {"name": "BatchSampler", "batch_size": 7},
+    ],
+    ids=lambda sampler: sampler["name"],
+)
+def test_a_sampler_gives_its_native_batches_in_each_epoch(twins, photos, sampler):
+    config = list_config(photos, [DECODE, {"RandomCropImage": {"size": 20}}])
+    config["Train"]["sampler"] = {"batch_size": 4} | sampler
+    loaders = twins.of_config(config)
+    for _ in range(2):
+        assert_close(*loaders)
+
+
+def test_native_workers_can_be_forked_while_dali_is_at_work(twins, photos):
+    """As in a trainer whose Eval loader is native."""
+    dali, native = twins(photos, [DECODE, CROP])
+    expected = list(list_loader(photos, EVAL_OPS, mode="Eval"))
+
+    def evaluating(batches):
+        for batch in batches:
+            forked = list_loader(photos, EVAL_OPS, mode="Eval", num_workers=2, timeout=60)
+            assert_same_batches(list(forked), expected)
+            forked.close()
+            yield batch
+
+    found = differences(evaluating(dali), native)
+    assert found.mean() < 1
 
 
 def test_steps_that_the_trial_draws_missed_join_the_graph(twins, photos, monkeypatch):

@@ -43,6 +43,7 @@ def test_every_format_gives_the_native_pixels_in_one_batch(twins, tmp_path, back
     image = PIL.Image.fromarray(photo())
     files = [
         *(saved(image.convert(mode), "JPEG") for mode in ("L", "CMYK")),
+        saved(image, "JPEG", keep_rgb=True),
         *(saved(image, "JPEG", subsampling=n, progressive=n == 1) for n in range(3)),
         *(saved(image.convert(mode), "PNG") for mode in ("1", "L", "P", "RGB", "RGBA", "LA")),
         *(saved(image, kind) for kind in ("BMP", "GIF", "TIFF", "WEBP")),
@@ -92,6 +93,11 @@ def test_a_batch_that_dali_fails_on_is_redone_and_the_run_goes_on(twins, one_bad
         assert_close(dali, native, redone=epoch)
     assert list(dali.stats.bad_files) == [str(one_bad / "5.jpg")]
     assert caplog.text.count("natively, since DALI failed") == 1
+
+
+def test_a_bad_file_among_the_trial_draws_does_not_turn_dali_off(twins, one_bad):
+    (one_bad / "list.txt").write_text("5.jpg 0\n0.jpg 0\n")
+    assert_close(*twins(one_bad, [DECODE, CROP]), redone=1)
 
 
 def test_evaluation_names_a_bad_file(twins, one_bad):

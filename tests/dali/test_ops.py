@@ -27,6 +27,7 @@ EXACT = {
         ]
         for mode in ("constant", "edge", "reflect", "symmetric")
     },
+    "pad beyond bytes": [CROP, {"Pad_paddle_vision": {"padding": 2, "fill": [300, -4, 7.6]}}],
     "float canvas": [{"Padv2": {"size": 96}}, {"RandomCropImage": {"size": 80}}, FLIP, TO_FLOATS],
     **{name: [CROP, {"ColorJitter": {name: 0.9, "prob": 0.7}}] for name in JITTERS[:3]},
     "grey": [CROP, {"RandomGrayscale": {"p": 0.5}}],
@@ -156,3 +157,13 @@ def test_rows_of_labels_pass_through(twins, photos, tmp_path):
         "label_ratio": True,
     }
     assert_close(*twins.of_config(config))
+
+
+def test_joined_data_sets_with_ops_of_their_own_share_a_graph(twins, photos):
+    config = list_config(photos)
+    listed = {
+        key: config["Train"]["dataset"][key] for key in ("name", "image_root", "cls_label_path")
+    }
+    parts = [listed | {"transform_ops": [DECODE, CROP, *ops, NORMALIZE]} for ops in ([], [FLIP])]
+    config["Train"]["dataset"] = {"name": "ConcatDataset", "datasets": parts}
+    assert_close(*twins.of_config(config), level=LEVEL)

@@ -9,7 +9,7 @@ from ppdata.geometry import Box, Size
 from ppdata.image.jpeg import libjpeg, scan
 from ppdata.image.jpeg.header import DCT_FRAMES, END_MARKER, parse_header
 from ppdata.image.jpeg.layout import BLOCK_SIDE, Layout, parse_layout
-from ppdata.image.jpeg.orientation import AS_STORED, read_orientation
+from ppdata.image.jpeg.orientation import AS_STORED, Orientation, read_orientation
 from ppdata.image.jpeg.splice import splice
 
 _INDEX_SHARE = 0.07  # Of the file's size, at most.
@@ -42,6 +42,17 @@ class JpegFile:
         reduced = Size(-(-width // reduction), -(-height // reduction))
         window = self._orientation.stored_window(window, reduced)
         return self._orientation.upright_pixels(self._decode_window(window, index, reduction))
+
+    def locate(self, window: Box) -> tuple[Box, Orientation] | None:
+        """For another decoder: the stored pixels that give `window`, and how to turn them.
+
+        None unless the file is of a kind that all decoders read alike: whole, 8-bit, not CMYK.
+        """
+        header = self._header
+        is_usual = self.reducible and header.precision == 8 and header.channels in (1, 3)
+        if not (is_usual and self._has_end_marker()):
+            return None
+        return self._orientation.stored_window(window, header.size), self._orientation
 
     def build_index(self) -> np.ndarray | None:
         layout = self._layout()
