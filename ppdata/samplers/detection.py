@@ -170,7 +170,8 @@ def repeat_factors_from_category_frequency(
     """
     images, categories, total = _category_pairs(dataset_dicts)
     names, categories = np.unique(categories, return_inverse=True)
-    images, categories = np.divmod(np.unique(images * len(names) + categories), len(names) or 1)
+    pairs = np.sort(images * len(names) + categories)  # `unique` hashes, which is slower here.
+    images, categories = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(names) or 1)
     rarity = repeat_thresh * total / np.bincount(categories, minlength=len(names))
     factors = np.ones(total)
     np.maximum.at(factors, images, (np.sqrt(rarity) if sqrt else rarity)[categories])
