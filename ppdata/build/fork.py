@@ -8,29 +8,50 @@ from typing import Any
 from ppdata.datasets.common import CommonDataset
 from ppdata.registry import BATCH_OPS, DATASETS, OPS, SAMPLERS, Registry
 
-# Listed, because a name that only ppdata and the fork have must mean the fork's class.
-_STOCK_NAMES = """
-    AdaFaceDataset Cifar10 Cifar100 ClsDataset CompCars CustomLabelDataset DukeMTMC FaceEvalDataset
-    FiveFaceEvalDataset FiveValidationDataset ICartoonDataset ImageNetDataset LogoDataset
-    MLClsDataset MSMT17 Market1501 MixDataset MultiLabelDataset MultiScaleDataset ShiTuRecDataset
-    VeriWild
-
-    BatchSampler DataLoader DistributedBatchSampler DistributedRandomIdentitySampler
-    DomainShuffleBatchSampler MixSampler MultiScaleSampler NaiveIdentityBatchSampler PKSampler
-    RASampler
-
-    AugMix AutoAugment BlurImage CenterCrop ColorJitter CropImage CropImageAtRatio CropWithPadding
-    Cutout DecodeImage GridMask HideAndSeek Normalize NormalizeImage PCALighting Pad
-    Pad_paddle_vision Padv2 RandAugment RandAugmentV2 RandAugmentV3 RandAugmentV4 RandCropImage
-    RandCropImageV2 RandFlipImage RandomApply RandomCrop RandomCropImage RandomErasing
-    RandomGrayscale RandomHorizontalFlip RandomInterpolationAugment RandomResizedCrop RandomRot90
-    RandomRotation RawImageNetPolicy RawRandAugment RawRandAugmentV2 RawRandAugmentV3
-    RawRandAugmentV4 RawTimmAutoAugment Resize ResizeImage TimmAutoAugment ToCHWImage ToTensor
-    format_data transform
-
-    CutmixOperator FmixOperator MixupCutmixHybrid MixupOperator OpSampler
-"""
-_STOCK = frozenset(_STOCK_NAMES.split())
+# PaddleClas' own names, by the file that defines them; `Alias=Class` where the two differ. A fork
+# that binds one of them to anything else has replaced it.
+_STOCK_NAMES = {
+    "autoaugment": "RawImageNetPolicy=ImageNetPolicy",
+    "batch_operators": "CutmixOperator FmixOperator MixupCutmixHybrid MixupOperator OpSampler",
+    "batch_sampler": "BatchSampler DistributedBatchSampler",
+    "cifar": "Cifar10 Cifar100",
+    "custom_label_dataset": "CustomLabelDataset",
+    "cutout": "Cutout",
+    "DistributedRandomIdentitySampler": "DistributedRandomIdentitySampler",
+    "face_dataset": "AdaFaceDataset FaceEvalDataset FiveFaceEvalDataset FiveValidationDataset",
+    "grid": "GridMask",
+    "hide_and_seek": "HideAndSeek",
+    "icartoon_dataset": "ICartoonDataset",
+    "imagenet_dataset": """
+        ImageNetDataset ClsDataset=ImageNetDataset ShiTuRecDataset=ImageNetDataset""",
+    "logo_dataset": "LogoDataset",
+    "metabin_sampler": "DomainShuffleBatchSampler NaiveIdentityBatchSampler",
+    "mix_dataset": "MixDataset",
+    "mix_sampler": "MixSampler",
+    "multi_scale_dataset": "MultiScaleDataset",
+    "multi_scale_sampler": "MultiScaleSampler",
+    "multilabel_dataset": "MultiLabelDataset MLClsDataset=MultiLabelDataset",
+    "operators": """
+        AugMix BlurImage ColorJitter CropImage CropImageAtRatio CropWithPadding DecodeImage
+        NormalizeImage PCALighting Pad Padv2 RandCropImage RandCropImageV2 RandFlipImage
+        RandomCropImage RandomGrayscale RandomInterpolationAugment RandomRot90 RandomRotation
+        ResizeImage ToCHWImage format_data""",
+    "person_dataset": "DukeMTMC MSMT17 Market1501",
+    "pk_sampler": "PKSampler",
+    "preprocess": """
+        AutoAugment RandAugment RandAugmentV2 RandAugmentV3 RandAugmentV4 TimmAutoAugment""",
+    "ra_sampler": "RASampler",
+    "randaugment": """
+        RandomApply RawRandAugment=RandAugment RawRandAugmentV2=RandAugmentV2
+        RawRandAugmentV3=RandAugmentV3 RawRandAugmentV4=RandAugmentV4""",
+    "random_erasing": "RandomErasing",
+    "reader": "DataLoader",
+    "timm_autoaugment": "RawTimmAutoAugment",
+    "transforms": """
+        CenterCrop Normalize Pad_paddle_vision=Pad RandomCrop RandomHorizontalFlip
+        RandomResizedCrop Resize ToTensor""",
+    "vehicle_dataset": "CompCars VeriWild",
+}
 
 
 def adopt_additions() -> None:
@@ -50,12 +71,15 @@ def adopt_additions() -> None:
 def _additions(*modules: str) -> Iterator[tuple[str, Callable[..., Any]]]:
     for module in modules:
         for name, value in vars(sys.modules[module]).items():
-            if not (inspect.isclass(value) or inspect.isfunction(value)):
-                continue
-            package = _package(value)
-            is_stock = name in _STOCK and package in ("ppcls", "paddle")
-            if not is_stock and package != "ppdata":
+            is_definition = inspect.isclass(value) or inspect.isfunction(value)
+            if is_definition and _package(value) != "ppdata" and not _is_stock(name, value):
                 yield name, value
+
+
+def _is_stock(name: str, value: Any) -> bool:
+    entry = name if name == value.__name__ else f"{name}={value.__name__}"
+    names = _STOCK_NAMES.get(str(value.__module__).rpartition(".")[2], "")
+    return entry in names.split() and _package(value) in ("ppcls", "paddle")
 
 
 def _package(value: Any) -> str:

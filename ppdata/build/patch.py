@@ -12,8 +12,14 @@ from wrapt import register_post_import_hook
 
 from ppdata.build import paddleclas
 from ppdata.build.fork import adopt_additions
+from ppdata.config import plain_copy, subsection
+from ppdata.datasets.cifar import Cifar10, Cifar100
 from ppdata.loader.loader import Loader
 from ppdata.ops import base, chain
+from ppdata.ranks import current_ranks
+from ppdata.registry import DATASETS
+
+_SEED_OF_UNSEEDED_RANKS = 42  # As in the engine.
 
 
 @functools.cache  # A second call has nothing left to do.
@@ -35,6 +41,25 @@ class _Run:
 
     seed: int | None = None
     loaders: Any = None
+    eval_mode: str | None = None
+
+    def begin(self, config: Mapping[str, Any]) -> None:
+        seed = config["Global"].get("seed", 0)
+        if seed is None and current_ranks().world_size > 1:
+            seed = _SEED_OF_UNSEEDED_RANKS
+        self.seed = None if seed is None else int(seed)
+        self.loaders, self.eval_mode = config.get("DataLoader"), config["Global"].get("eval_mode")
+
+    def with_split_seed(self, config: Mapping[str, Any], mode: str) -> Mapping[str, Any]:
+        """In PaddleClas, `Global.seed` also decides which CIFAR images keep their labels."""
+        section = subsection(config, mode, required=False)
+        name = subsection(section, "dataset", required=False).get("name")
+        is_our_cifar = name in DATASETS and DATASETS.get(name) in (Cifar10, Cifar100)
+        if self.seed is None or not is_our_cifar:
+            return config
+        config = plain_copy(config)
+        config[mode]["dataset"].setdefault("split_seed", self.seed)
+        return config
 
     def seed_for(self, config: Any, mode: str, stage: int | None) -> int | None:
         """Training loaders beside the first must not repeat its random choices."""
@@ -59,7 +84,12 @@ def build_dataloader(
 ) -> Loader:
     adopt_additions()
     seed = _run.seed_for(config, mode, seed)
-    return paddleclas.build_dataloader(config, mode, device, use_dali, seed)
+    config = _run.with_split_seed(config, mode)
+    loader = paddleclas.build_dataloader(config, mode, device, use_dali, seed)
+    if mode == "Eval" and _run.eval_mode == "adaface":
+        # That loop pairs neighbouring rows and gathers nothing, so each rank needs all of them.
+        loader.batch_sampler.nranks, loader.batch_sampler.local_rank = 1, 0
+    return loader
 
 
 def create_operators(params: Any, class_num: int | None = None) -> list[Callable[[Any], Any]]:
@@ -87,8 +117,7 @@ def _patch_engine(module: Any) -> None:
 
     @functools.wraps(start)
     def start_with_seed(engine: Any, config: Any, *args: Any, **kwargs: Any) -> None:
-        seed = config["Global"].get("seed", 0)
-        _run.seed, _run.loaders = None if seed is None else int(seed), config.get("DataLoader")
+        _run.begin(config)
         start(engine, config, *args, **kwargs)
 
     @functools.wraps(evaluate)
@@ -102,6 +131,8 @@ def _patch_engine(module: Any) -> None:
 
     engine_class.__init__, engine_class.eval = start_with_seed, evaluate_without_padding
     _keep_last_batch(module)
+    # Evaluation on several ranks reads this, and a CPU build of Paddle never sets it.
+    module.dist.ParallelEnv._device_id = 0
 
 
 class _NotWindows:

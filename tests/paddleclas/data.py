@@ -21,9 +21,9 @@ _PHOTOS = [encode(photo(112, 112, seed)) for seed in range(4)]
 
 def write_cifar(path, per_class, classes=10):
     labels = np.tile(np.arange(classes), per_class).tolist()
-    planes = np.stack([photo(32, 32, seed).transpose(2, 0, 1).ravel() for seed in range(classes)])
+    planes = np.random.default_rng(0).integers(256, size=(len(labels), 3072), dtype=np.uint8)
     names = ("data_batch_1", "test_batch") if classes == 10 else ("train", "test")
-    content = pickle.dumps({b"data": planes[labels], b"labels": labels, b"fine_labels": labels})
+    content = pickle.dumps({b"data": planes, b"labels": labels, b"fine_labels": labels})
     with tarfile.open(path, "w") as archive:
         for name in names:
             member = tarfile.TarInfo(f"cifar/{name}")
@@ -43,7 +43,7 @@ def paths_for(dataset, folder, count, classes):
             write_cifar(path, per_class, classes)
         return {"data_file": str(path)}
     if name == "FiveValidationDataset":
-        return _write_face_pairs(folder, count)
+        return write_face_pairs(folder, count)
     if name in _PERSON_FOLDERS:
         images = folder / _PERSON_FOLDERS[name] / dataset["cls_label_path"]
         if not images.exists():
@@ -70,11 +70,11 @@ def _write_list(dataset, folder, count, classes):
     return roots | {key: str(listing) for key in dataset if key.endswith("_path")}
 
 
-def _write_face_pairs(folder, count):
+def write_face_pairs(folder, count, face=FACE):
     pairs = -(-count // 10)
     for name in ("agedb_30", "cfp_fp", "lfw", "cplfw", "calfw"):
         np.save(folder / f"{name}_list.npy", np.arange(pairs) % 2 == 0)
-    rows, shape = folder / "faces.dat", (10 * pairs, *FACE)
-    np.memmap(rows, "float32", "w+", shape=shape).flush()
+    rows, shape = folder / "faces.dat", (10 * pairs, *face)
+    np.random.default_rng(0).random(shape, np.float32).tofile(rows)
     (folder / "faces.dat.conf").write_text(json.dumps({"shape": shape, "dtype": "float32"}))
     return {"val_data_path": str(folder), "concat_mem_file_name": str(rows)}

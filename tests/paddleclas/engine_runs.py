@@ -10,6 +10,9 @@ from pathlib import Path
 from unittest import mock
 
 import ppdata
+from ppdata.registry import BATCH_OPS, DATASETS, OPS, SAMPLERS
+
+RESUME = "Global.checkpoints=mixup/epoch_2", "Global.epochs=4", "Global.output_dir=resumed"
 
 
 def engine_for(name, mode, *overrides):
@@ -36,9 +39,36 @@ def evaluate(*overrides):
     return {"top1": top1, "logits": logits, "labels": labels, "is_ours": is_ours}
 
 
+def verify_faces():
+    engine = engine_for("adaface", "eval")
+    rows = []
+    engine.model.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
+    return {"accuracy": float(engine.eval()), "rows": sum(rows) // 2}  # Each is also flipped.
+
+
+def labelled_splits():
+    """The first pixels of the CIFAR images that keep their labels, for two values of the seed."""
+    engines = (engine_for("fixmatch", "train", f"Global.seed={seed}") for seed in (0, 5))
+    return [[row[:4].tolist() for row, _ in e.train_dataloader.dataset.data] for e in engines]
+
+
+def adopted():
+    return sorted(
+        {
+            name
+            for registry in (OPS, BATCH_OPS, DATASETS, SAMPLERS)
+            for name in registry.names()
+            if not registry.get(name).__module__.startswith("ppdata")
+        }
+    )
+
+
 def train(name, *overrides):
-    engine = engine_for(name, "train", *overrides)
-    engine.train()
+    from paddle.utils import unique_name
+
+    with unique_name.guard():  # An optimizer's checkpoint has the names of a process' first model.
+        engine = engine_for(name, "train", *overrides)
+        engine.train()
     loaders = {k: v for k, v in vars(engine).items() if type(v) is ppdata.Loader}
     return {key: {"seed": v.seed, **vars(v.stats)} for key, v in loaders.items()}
 
@@ -74,6 +104,9 @@ def add_fork():
 
     data.ImageFolderDataset, data.Backwards = ImageFolderDataset, Backwards
     data.preprocess.Blank, data.preprocess.Shift = Blank, Shift
+    # Stock names with another meaning.
+    data.preprocess.RandomRotation = paddle.vision.transforms.RandomRotation
+    data.preprocess.RandomCropImage = data.preprocess.RandCropImageV2
 
 
 def load_fork():
@@ -86,16 +119,18 @@ def load_fork():
 
 def patched_late(checkout):
     sys.path.append(checkout)
-    results = {"unpatched": evaluate()}
+    results = {"unpatched": evaluate(), "their_splits": labelled_splits()}
     ppdata.patch_paddleclas()
     ppdata.patch_paddleclas()
-    results["patched"] = evaluate()
+    results["patched"], results["faces"] = evaluate(), verify_faces()
     with mock.patch("platform.system", return_value="Windows"):
         results["windows"] = evaluate()
     results["retrieval"] = train("retrieval", "Global.seed=7")
     results["multilabel"], results["fixmatch"] = train("multilabel"), train("fixmatch")
+    results["resumed"] = train("mixup", *RESUME)
+    results["our_splits"], results["adopted_from_stock"] = labelled_splits(), adopted()
     add_fork()
-    results["fork"] = load_fork()
+    results["fork"], results["adopted"] = load_fork(), adopted()
     results["builders"] = sorted(
         {
             vars(module)["build_dataloader"].__module__
@@ -113,6 +148,7 @@ def patched_early(checkout):
         "plain": evaluate(),
         "dali": evaluate("Global.use_dali=True"),
         "shuffled": evaluate("DataLoader.Eval.sampler.shuffle=True"),
+        "faces": verify_faces(),
     }
 
 

@@ -12,11 +12,12 @@ import numpy as np
 import pytest
 import yaml
 
-from tests.paddleclas.data import write_cifar
+from tests.paddleclas.data import write_cifar, write_face_pairs
 from tests.support import NORMALIZE, ROOT, list_config, run_on_two_ranks, write_photos
 
 RUNS = Path(__file__).with_name("engine_runs.py")
 COUNT = 21  # Odd, so that two ranks need padding.
+FACES = 100
 DECODE, FLIP = {"DecodeImage": None}, {"RandFlipImage": {"flip_code": 1}}
 TRAIN_OPS = [DECODE, {"RandCropImage": {"size": 32}}, FLIP, NORMALIZE]
 EVAL_OPS = [DECODE, {"ResizeImage": {"resize_short": 36}}, {"CropImage": {"size": 32}}, NORMALIZE]
@@ -24,7 +25,7 @@ EVAL_OPS = [DECODE, {"ResizeImage": {"resize_short": 36}}, {"CropImage": {"size"
 COMMON = """
 Global: {device: cpu, epochs: 2, print_batch_step: 1, save_interval: 0, eval_during_train: True,
   eval_interval: 2, use_visualdl: False, checkpoints: null, pretrained_model: null}
-Arch: {name: PPLCNet_x0_25, class_num: 4, class_expand: 16}
+Arch: {name: PPLCNet_x0_25, class_num: 4, class_expand: 16, dropout_prob: 0}
 Loss: {Train: [CELoss: {weight: 1.0}], Eval: [CELoss: {weight: 1.0}]}
 Optimizer: {name: Momentum, momentum: 0.9, lr: {name: Cosine, learning_rate: 0.01}}
 Metric: {Train: [TopkAcc: {topk: [1]}], Eval: [TopkAcc: {topk: [1]}]}
@@ -69,11 +70,18 @@ def write_configs(folder):
     photos = write_photos(folder / "photos", COUNT)
     evaluation = section(photos, EVAL_OPS)
     mixup = [{"MixupOperator": {"alpha": 0.2}}]
-    write("mixup", "", {}, Train=section(photos, TRAIN_OPS, mixup), Eval=evaluation)
+    write(
+        "mixup", "", {"save_interval": 2}, Train=section(photos, TRAIN_OPS, mixup), Eval=evaluation
+    )
 
     pk = section(photos, TRAIN_OPS, sampler={"name": "PKSampler", "sample_per_id": 2})
     sets = {"Query": evaluation, "Gallery": evaluation}
     write("retrieval", RETRIEVAL, {"eval_mode": "retrieval"}, Train=pk, Eval=sets)
+
+    faces = {"name": "FiveValidationDataset", **write_face_pairs(folder, FACES, (3, 32, 32))}
+    sampler = {"name": "BatchSampler", "batch_size": 32, "drop_last": False, "shuffle": True}
+    pairs = evaluation | {"dataset": faces, "sampler": sampler}
+    write("adaface", RETRIEVAL, {"eval_mode": "adaface"}, Eval=pairs)
 
     (folder / "flags.txt").write_text("".join(f"{n}.jpg\t1,0,{n % 2},0\n" for n in range(COUNT)))
     flags = {"name": "MultiLabelDataset", "cls_label_path": "flags.txt"}
@@ -100,9 +108,9 @@ def write_configs(folder):
 
 
 def python(*arguments, cwd, path):
-    environment = os.environ | {"PYTHONPATH": str(path)}
+    command, environment = [sys.executable, *arguments], os.environ | {"PYTHONPATH": str(path)}
     result = subprocess.run(
-        [sys.executable, *arguments], cwd=cwd, env=environment, capture_output=True, text=True
+        command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600
     )
     assert result.returncode == 0, result.stderr[-3000:]
 
@@ -135,6 +143,14 @@ def test_our_command_trains_a_paddleclas_model_with_mixup(trained):
     assert "Unable to calculate accuracy" in log  # The engine saw that labels are mixed.
 
 
+def test_a_resumed_run_repeats_the_unbroken_one(trained, runs):
+    unbroken, resumed = (
+        losses((trained / f"{n}/train.log").read_text()) for n in ("mixup", "resumed")
+    )
+    assert runs["resumed"]["train_dataloader"]["batches"] == len(resumed) == 2 * (COUNT // 4)
+    assert resumed == pytest.approx(unbroken[-len(resumed) :], abs=1e-4)
+
+
 def test_a_checkpoint_evaluates_alike_with_either_loader_and_on_windows(runs):
     theirs = runs["unpatched"]
     assert not theirs["is_ours"]
@@ -165,6 +181,17 @@ def test_fixmatch_trains_on_two_independent_streams(runs):
     assert labelled["seed"] != unlabelled["seed"]
 
 
+def test_the_global_seed_picks_paddleclas_labelled_cifar_images(runs):
+    first, second = runs["their_splits"]
+    assert runs["our_splits"] == [first, second] != [first, first]
+
+
+def test_only_what_a_fork_added_or_replaced_is_adopted(runs):
+    assert runs["adopted_from_stock"] == []
+    added = ["Backwards", "Blank", "ImageFolderDataset", "Shift"]
+    assert runs["adopted"] == sorted([*added, "RandomCropImage", "RandomRotation"])
+
+
 def test_a_forks_data_set_sampler_and_ops_are_adopted_and_cached(runs):
     assert runs["fork"]["labels"] == [7, 6, 5, 4] * 2
     assert runs["fork"]["brightest"] == 0
@@ -176,6 +203,7 @@ def test_two_ranks_count_each_sample_once(trained, runs, paddleclas):
     alone = runs["unpatched"]
     for rank in (0, 1):
         results = json.loads((trained / f"early_{rank}.json").read_text())
+        assert results.pop("faces") == pytest.approx(runs["faces"] | {"rows": FACES})
         for name, result in results.items():
             assert result["is_ours"], name
             assert sorted(result["labels"]) == sorted(alone["labels"]), name
