@@ -32,7 +32,7 @@ def render() -> str:
         blocks += [f"## {title}", *_section(registry)]
     blocks.append("## Functions")
     for name in ppdata.__all__:
-        if inspect.isfunction(function := getattr(ppdata, name)):
+        if inspect.isfunction(inspect.unwrap(function := getattr(ppdata, name))):
             blocks += [f"### {name}", *_describe(function)]
     return "\n\n".join(blocks) + "\n"
 
