@@ -39,6 +39,7 @@ _ALLOWED = {
     ("numpy.core.numeric", "_frombuffer"): _from_buffer,
     ("collections", "OrderedDict"): OrderedDict,
     ("_codecs", "encode"): _latin1,
+    ("__builtin__", "bytes"): lambda: b"",  # How protocol 2 spells an empty array's data.
 }
 
 
@@ -57,8 +58,8 @@ class _Unpickler(pickle._Unpickler):
     def _set_state(self) -> None:
         state, target = self.stack.pop(), self.stack[-1]
         if isinstance(target, np.dtype):  # Only the byte order: the rest can make it hold pointers.
-            target.__setstate__((3, state[1], None, None, None, -1, -1, 0))
-        elif isinstance(target, np.ndarray):
+            target.__setstate__((3, state[1], None, None, None, -1, -1, 0))  # type: ignore[attr-defined]
+        elif isinstance(target, np.ndarray) and not target.size:  # Filled once, so no view dangles.
             target.__setstate__(state)
         else:
             raise pickle.UnpicklingError(f"changing a {type(target).__name__} is not allowed")

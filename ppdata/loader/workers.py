@@ -229,7 +229,7 @@ class ProcessWorker(Worker):
         if self.cause_of_death(deadline - time.monotonic()) is None:
             os.kill(self.pid, signal.SIGKILL)
             self.cause_of_death(_EXIT_SECONDS)
-        self._lifeline.close()
+        _close_parent_end(self._lifeline)
 
     def _stop_serving(self) -> None:
         _flush_output()
@@ -277,7 +277,7 @@ def stop_workers(workers: list[Worker]) -> None:
         stopping = [worker for worker in workers if worker.parent == os.getpid()]
         workers.clear()
         for worker in stopping:
-            worker.connection.close()
+            _close_parent_end(worker.connection)
         deadline = time.monotonic() + _EXIT_SECONDS
         for worker in stopping:
             worker.finish(deadline)
@@ -289,6 +289,12 @@ _parent_ends: weakref.WeakSet[Any] = weakref.WeakSet()
 
 def close_in_children(connection: Any) -> None:
     _parent_ends.add(connection)
+
+
+def _close_parent_end(connection: Any) -> None:
+    # First, or a child that another thread forks meanwhile closes whatever has taken its number.
+    _parent_ends.discard(connection)
+    connection.close()
 
 
 def _close_parent_ends() -> None:

@@ -2,10 +2,12 @@
 
 import copy
 import multiprocessing
+import os
 import pickle
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.connection import Connection
 
 import pytest
 
@@ -145,3 +147,23 @@ def test_the_cache_follows_a_change_of_ops(photos, workers):
         ops = [EVAL_OPS[0], resize]
         loader.dataset.transform_ops = ops
         assert_same_batches(list(loader), list(list_loader(photos, ops, mode="Eval", cache="none")))
+
+
+@linux_only
+def test_a_fork_while_workers_stop_keeps_its_own_descriptors(photos, monkeypatch):
+    loader, close, exit_codes = list_loader(photos, num_workers=1), Connection._close, []
+    list(loader)
+
+    def close_while_another_thread_opens_and_forks(connection):
+        monkeypatch.undo()
+        number = connection.fileno()
+        close(connection)
+        os.dup2(2, number)
+        if not (child := os.fork()):
+            os._exit(not os.path.exists(f"/proc/self/fd/{number}"))
+        os.close(number)
+        exit_codes.append(os.waitpid(child, 0)[1])
+
+    monkeypatch.setattr(Connection, "_close", close_while_another_thread_opens_and_forks)
+    loader.close()
+    assert exit_codes == [0]
