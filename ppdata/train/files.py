@@ -10,6 +10,7 @@ import pickle
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +22,7 @@ from ppdata.errors import PpdataError, StateError
 CHECKPOINT_VERSION = 1
 _MANIFEST = "state.json"
 _ARRAY_MARK = "__array__"
+_RESULTS = ("latest.*", "latest_ema.*", "best_model.*", "epoch_*.ckpt", "labels.txt")
 
 
 @contextmanager
@@ -44,6 +46,21 @@ def replace_atomically(path: Path) -> Iterator[IO[bytes]]:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def set_earlier_run_aside(folder: Path) -> Path | None:
+    """Move the files that a new run would replace into a new sub-folder, if there are any."""
+    results = [path for pattern in _RESULTS for path in folder.glob(pattern)]
+    if not results:
+        return None
+    aside = next(path for n in count(1) if not (path := folder / f"earlier_run_{n}").exists())
+    try:
+        aside.mkdir()
+        for path in results:
+            path.rename(aside / path.name)
+    except OSError as error:
+        raise PpdataError(f"cannot move the earlier run to {aside}: {error.strerror}") from error
+    return aside
 
 
 def write_checkpoint(path: Path, state: dict[str, Any]) -> None:

@@ -60,9 +60,9 @@ class Trainer:
     def run(self) -> dict[str, float]:
         """Train to the last epoch and return the last evaluation, if there was any."""
         epochs_done = self._resume(self._run.checkpoints) if self._run.checkpoints else 0
-        self._write_class_names()
         self._hooks.call("before_launch", epoch=epochs_done)
         if epochs_done:
+            self._write_class_names()
             # A checkpoint is older than its epoch's evaluation, so that may never have finished.
             self._finish_epoch(epochs_done)
         for epoch in range(epochs_done + 1, self._run.epochs + 1):
@@ -204,6 +204,10 @@ class Trainer:
             "loader": self._data.train.state_dict(),
             "hooks": self._hooks.state_dict(),
         }
+        if epoch == 1:  # Only now, so that a run which is started by mistake can still be stopped.
+            if aside := files.set_earlier_run_aside(self._run.output_dir):
+                logger.info(f"Moved the files of an earlier run to {aside}")
+            self._write_class_names()
         files.write_checkpoint(self._run.output_dir / "latest.ckpt", state)
         if self._run.save_interval and epoch % self._run.save_interval == 0:
             files.write_checkpoint(self._run.output_dir / f"epoch_{epoch}.ckpt", state)

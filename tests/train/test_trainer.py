@@ -43,6 +43,17 @@ def test_evaluation_is_that_of_the_saved_weights(run, class_folders, small_model
     assert (tmp_path / "out/labels.txt").read_text() == "0 blue\n1 green\n2 red\n"
 
 
+def test_a_new_run_keeps_the_files_of_earlier_ones(run, tmp_path):
+    out = tmp_path / "out"
+    run("Global.epochs=2", "Global.save_interval=2")
+    first = {path.name: path.read_bytes() for path in out.iterdir() if path.suffix != ".log"}
+    run("Global.epochs=1")
+    run("Global.epochs=2", f"Global.checkpoints={out / 'latest'}")
+
+    assert {path.name: path.read_bytes() for path in (out / "earlier_run_1").iterdir()} == first
+    assert {path.name for path in out.glob("e*")} == {"earlier_run_1"}
+
+
 def test_the_log_has_paddleclas_lines_with_speed_and_data_wait(run, tmp_path, capsys):
     run("Global.epochs=4", "Global.eval_interval=3")
     log = (tmp_path / "out/train.log").read_text()
