@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from pydantic import NonNegativeInt
 
-from ppdata.datasets.annotated import DetectionFiles, KeypointsFiles, SegmentationFiles
+from ppdata.datasets.annotated_boxes import DetectionFiles
+from ppdata.datasets.annotated_keypoints import KeypointsFiles
+from ppdata.datasets.annotated_masks import SegmentationFiles
 from ppdata.datasets.annotations import Annotations
 from ppdata.datasets.coco_json import CocoFile, read_coco
 from ppdata.datasets.coco_shapes import CocoShapes

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from ppdata.datasets.annotated import SegmentationFiles
+from ppdata.datasets.annotated_masks import SegmentationFiles
 from ppdata.datasets.files import FileList
 from ppdata.datasets.layout import FilesByStem, examples, layout_error, list_images, locate, stem
 from ppdata.datasets.lines import END_OF_NAME, SEPARATORS

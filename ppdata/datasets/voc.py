@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic import PositiveInt
 
-from ppdata.datasets.annotated import DetectionFiles
+from ppdata.datasets.annotated_boxes import DetectionFiles
 from ppdata.datasets.annotations import Annotations
 from ppdata.datasets.files import IMAGE_SUFFIXES, FileList
 from ppdata.datasets.layout import FilesByStem, examples, list_images, locate, stem

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ppdata.datasets.annotated import DetectionFiles
+from ppdata.datasets.annotated_boxes import DetectionFiles
 from ppdata.datasets.annotations import Annotations, Polygons, Ragged
 from ppdata.datasets.files import IMAGE_SUFFIXES, FileList
 from ppdata.datasets.layout import FilesByStem, examples, layout_error, list_images, locate, stem

@@ -10,7 +10,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ppdata.datasets.annotated import AnnotatedFiles, ObjectFiles, SegmentationFiles
+from ppdata.datasets.annotated import AnnotatedFiles
+from ppdata.datasets.annotated_masks import SegmentationFiles
+from ppdata.datasets.annotated_objects import ObjectFiles
 from ppdata.datasets.base import Dataset
 from ppdata.errors import BadSampleError, DataError
 from ppdata.geometry import Size

@@ -10,7 +10,8 @@ import numpy as np
 
 from ppdata.build.paddleclas import MODES_WITH_CLASSES
 from ppdata.build.torch_style import DataLoader
-from ppdata.datasets.annotated import ObjectFiles, SegmentationFiles
+from ppdata.datasets.annotated_masks import SegmentationFiles
+from ppdata.datasets.annotated_objects import ObjectFiles
 from ppdata.datasets.base import as_dataset
 from ppdata.datasets.faces import Pairs
 from ppdata.datasets.files import near_miss

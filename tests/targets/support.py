@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 
 from ppdata import build_dataloader, register_dataset
-from ppdata.datasets.annotated import DetectionFiles, KeypointsFiles, SegmentationFiles
+from ppdata.datasets.annotated_boxes import DetectionFiles
+from ppdata.datasets.annotated_keypoints import KeypointsFiles
+from ppdata.datasets.annotated_masks import SegmentationFiles
 from ppdata.datasets.annotations import Annotations, Polygons, Ragged
 from ppdata.datasets.files import FileList
 from ppdata.errors import BadSampleError

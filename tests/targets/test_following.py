@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppdata import Box, DataError, Loader, Sample, Size
-from ppdata.datasets.annotated import DetectionFiles
+from ppdata.datasets.annotated_boxes import DetectionFiles
 from ppdata.datasets.annotations import Annotations
 from ppdata.image.lazy import Image
 from ppdata.image.mask import Mask

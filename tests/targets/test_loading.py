@@ -9,7 +9,7 @@ import PIL.Image
 import pytest
 
 from ppdata import BadSampleError, ConfigError, DataError
-from ppdata.datasets.annotated import DetectionFiles
+from ppdata.datasets.annotated_boxes import DetectionFiles
 from ppdata.datasets.annotations import Annotations
 from ppdata.ops.collates import CrowdDetectionCollateFN
 from tests.targets.support import (

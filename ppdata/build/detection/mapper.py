@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ppdata.build.detection.settings import Settings, is_config
-from ppdata.datasets.annotated import counterparts
+from ppdata.datasets.annotated_keypoints import counterparts
 from ppdata.datasets.records.mapper import RecordMapper
 from ppdata.datasets.records.selection import shared_metadata
 from ppdata.errors import DataError, config_path
