@@ -40,7 +40,8 @@ class Reader:
 
         Raises UnsupportedError if a draw has no route.
         """
-        context, trials = Context(0), []
+        context = Context(0)
+        trials: list[Route] = []
         indices = np.linspace(0, len(self._dataset) - 1, _PROBED_FILES, dtype=int).tolist()
         for draw, index in enumerate(indices * _DRAWS_PER_FILE):
             try:
