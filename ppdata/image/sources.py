@@ -22,6 +22,28 @@ Backend = Literal["cv2", "pil"]
 
 MAX_FILE_BYTES = 1 << 31
 
+# Windows would translate line ends, and elsewhere opening a pipe would wait for a writer.
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+
+
+def _read_file(path: str) -> bytes:
+    """In four system calls, where `open` takes seven. On a network each may be a round trip."""
+    descriptor = os.open(path, _READ_FLAGS)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise BadSampleError("it is a folder, a device or a pipe")
+        if status.st_size > MAX_FILE_BYTES:
+            raise BadSampleError(f"larger than the limit of {MAX_FILE_BYTES:,} bytes")
+        data = os.read(descriptor, status.st_size)
+        while len(data) < status.st_size:
+            if not (more := os.read(descriptor, status.st_size - len(data))):
+                break
+            data += more
+        return data
+    finally:
+        os.close(descriptor)
+
 
 class Pixels:
     """Pixels that are in memory already. They are never written to."""
@@ -125,13 +147,7 @@ class File:
             return self.origin
         started = perf_counter()
         try:
-            with open(self.origin, "rb", buffering=0) as file:
-                status = os.fstat(file.fileno())
-                if not stat.S_ISREG(status.st_mode):
-                    raise BadSampleError("it is a device or a pipe, which may have no end")
-                if status.st_size > MAX_FILE_BYTES:
-                    raise BadSampleError(f"larger than the limit of {MAX_FILE_BYTES:,} bytes")
-                return file.readall()
+            return _read_file(self.origin)
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
             raise BadSampleError(f"cannot read the file: {error.strerror}") from None
         finally:

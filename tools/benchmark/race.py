@@ -19,6 +19,7 @@ CORES = (
 )
 
 _LATER_SECONDS = 1.0
+_SETTLING_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ def race(contenders: Sequence[Contender], rounds: int) -> list[Outcome]:
         lanes.append((contender, ours, process))
 
     def ask(connection: Connection, workers: int) -> Figures:
+        time.sleep(_SETTLING_SECONDS)  # A peer may still be prefetching after its own turn.
         connection.send(workers)
         return connection.recv()
 
