@@ -45,6 +45,8 @@ class DetectionFiles(ObjectFiles):
         if "crowd_target" not in given.fields:
             counts["crowd or difficult objects"] = int(table.crowd.sum())
             table = table.with_objects(~table.crowd)
+        # They stay in the table, where `ppdata check` finds them, and never reach a sample.
+        counts["boxes without area in their image"] = int((table.extents().min(axis=1) == 0).sum())
         loading = [FitWithin(given.input_dim)] if given.input_dim else []
         counts = {**(removed or {}), **counts}
         super().__init__(images, table, given, given.ignore_empty_annotations, counts, *loading)

@@ -55,7 +55,21 @@ class KeypointsFiles(ObjectFiles):
             with config_path("target_generator"):
                 generator = build_op(generator, (TARGET_GENERATORS,))
         self.target_generator = generator
-        super().__init__(images, annotations, given, not given.include_empty_samples, removed or {})
+        has_joints = annotations.keypoints[..., 2].any(axis=1)
+        is_listed = has_joints | given.with_crowd
+        areas = annotations.areas
+        areas = np.where(np.isnan(areas), annotations.extents().prod(axis=1), areas)
+        is_small = is_listed & ~self._is_large(areas)
+        small = f"people of {given.min_instance_area:g} pixels or less (counted before the ops)"
+        counts = {
+            **(removed or {}),
+            "crowds or people without joints": int((~is_listed).sum()),
+            small: int(is_small.sum()),
+        }
+        super().__init__(images, annotations, given, not given.include_empty_samples, counts)
+
+    def _is_large(self, areas: np.ndarray) -> np.ndarray:
+        return areas > (self.options.min_instance_area or -1)
 
     @property
     def runs_user_code(self) -> bool:
@@ -77,14 +91,16 @@ class KeypointsFiles(ObjectFiles):
         assert targets.objects is not None
         assert targets.mask is not None
         people, image, mask = targets.objects, as_floats(image), targets.mask.pixels()
-        is_large = people.areas > self.options.min_instance_area
-        people = people.where(is_large & people.keypoints[..., 2].any(axis=1))
+        has_joints = people.keypoints[..., 2].any(axis=1)
+        people = people.where(self._is_large(people.areas) & (has_joints | self.options.with_crowd))
         joints = people.keypoints.clip(min=0).astype(np.float32)
         extras = {
             "gt_joints": Unstacked(joints),
             "gt_bboxes": Unstacked(box_rows(people, "XYWH_LABEL", image.size)[:, :4].copy()),
             "gt_iscrowd": Unstacked(people.crowd.copy()),
+            "gt_areas": Unstacked(people.areas.astype(np.float32)),
         }
+        joints = joints[joints[..., 2].any(axis=1)]
         generator = self.target_generator
         if generator is None:
             return image, mask.astype(np.float32), extras

@@ -79,7 +79,9 @@ class KeypointsOptions(Options):
     include_empty_samples: bool = True
     """Keep the images that have no annotation at all."""
     min_instance_area: NonNegative = 0
-    """After the ops, leave out people whose area in pixels is not above this."""
+    """After the ops, leave out people whose area in pixels is not above this. 0 keeps all."""
+    with_crowd: bool = False
+    """Also list the crowds and people that have no joint: evaluation ignores what matches them."""
     target_generator: Any = None
     """`{DEKRTargetsGenerator: {...}}`, or a function of the CHW image, the joints and the mask."""
     flip_index: FlipIndex | None = None

@@ -160,6 +160,13 @@ class Annotations:
         """For each image, how many of its objects `where` picks."""
         return np.bincount(self.images[where], minlength=self.image_count)
 
+    def extents(self) -> np.ndarray:
+        """(objects, 2): the boxes' widths and heights, inside their images where that is known."""
+        limits: Any = 1 if self.relative else np.inf
+        if self.sizes is not None and not self.relative:
+            limits = np.where(self.sizes > 0, self.sizes, np.inf).astype(np.float32)[self.images]
+        return np.maximum(np.minimum(self.boxes[:, 2:], limits) - self.boxes[:, :2].clip(0), 0)
+
     def with_objects(self, keep: np.ndarray) -> Annotations:
         """Only the objects that a bool array picks."""
         if keep.all():

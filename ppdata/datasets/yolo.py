@@ -13,7 +13,8 @@ from ppdata.datasets.annotations import Annotations, Polygons, Ragged
 from ppdata.datasets.files import IMAGE_SUFFIXES, FileList
 from ppdata.datasets.layout import FilesByStem, examples, layout_error, list_images, locate, stem
 from ppdata.datasets.tolerance import is_tolerating, refuse
-from ppdata.datasets.yolo_labels import read_class_names, read_yolo_labels
+from ppdata.datasets.yolo_labels import POSE_ADVICE, read_class_names, read_yolo_labels
+from ppdata.datasets.yolo_pose import are_poses
 from ppdata.errors import ConfigError, DataError
 from ppdata.params import PathName, checked
 from ppdata.registry import register_dataset
@@ -30,7 +31,8 @@ class YoloDarknetFormatDetectionDataset(DetectionFiles):
 
     A line is `class cx cy w h` or a polygon, `class x1 y1 x2 y2 x3 y3 ...`, in fractions of the
     image's size. An image with an empty label file, or none, is background. A bad line is an
-    error, or with `ignore_invalid_labels` is logged and left out.
+    error, or with `ignore_invalid_labels` is logged and left out. Lines that look like a box and
+    its keypoints are an error too, unless `has_polygons` says that they are polygons.
 
     `classes` is a list of names or a file of them. By default it is the `_darknet.labels`,
     `classes.txt`, `obj.names`, `data.yaml` or `dataset.yaml` in `labels_dir` or `data_dir`.
@@ -46,6 +48,7 @@ class YoloDarknetFormatDetectionDataset(DetectionFiles):
         classes: list[str | int] | PathName | None = None,
         class_ids_to_ignore: Sequence[int] | None = None,
         ignore_invalid_labels: bool = False,
+        has_polygons: bool = False,
         **options: Any,
     ) -> None:
         layout = f"{images_dir}/<name>.jpg\n{labels_dir}/<name>.txt    lines of: class cx cy w h"
@@ -64,6 +67,8 @@ class YoloDarknetFormatDetectionDataset(DetectionFiles):
             logger.warning("%s have no label file, and count as background", share)
 
         table, problems = _read_labels(labels.root, files, names, ignore_invalid_labels)
+        if not has_polygons:
+            _refuse_poses(table, labels.root, files)
         removed = {
             f"label files without an image {examples(unpaired)}": len(unpaired),
             f"bad lines {examples(problems)}": len(problems),
@@ -84,6 +89,16 @@ def _holds_annotations(folder: str) -> bool:
         for _, _, names in os.walk(folder)
         for name in names
     )
+
+
+def _refuse_poses(table: Annotations, folder: str, files: Sequence[str | None]) -> None:
+    assert isinstance(table.shapes, Polygons)
+    if are_poses(table.shapes.points):
+        first = os.path.join(folder, files[table.images[table.shapes.owners[0]]] or "")
+        raise DataError(
+            f"the lines of {first} and the other label files look like boxes with keypoints. "
+            f"{POSE_ADVICE}. If they are polygons, set has_polygons"
+        )
 
 
 def _class_names(classes: list[str | int] | str | None, data_dir: str, labels: str) -> list[str]:

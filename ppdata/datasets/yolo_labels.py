@@ -12,6 +12,7 @@ from ppdata.text import read_lines
 MAX_LABEL_BYTES = 64 << 20
 MAX_OVERSHOOT = 0.05
 """How far past 0 or 1 a number may be. Anything further suggests pixels or other columns."""
+POSE_ADVICE = "YOLO's pose labels are not read; COCOKeypointsDataset reads them as COCO JSON"
 
 _HEADER = re.compile(
     r"(?:class|label|cls)\w*\W+(?:cx|xc|x|x_?cent\w+|cent\w+_?x)\W+(?:cy|yc|y|y_?cent\w+|cent\w+_?y)"
@@ -60,6 +61,8 @@ def _fields(line: str) -> list[str]:
 
 
 def _object(fields: list[str], class_count: int) -> YoloObject:
+    if _has_visibilities(fields):
+        raise ValueError(f"it is a box with keypoints. {POSE_ADVICE}")
     if len(fields) < 5 or len(fields) % 2 == 0:
         raise ValueError(
             f"expected 'class cx cy w h', or a class and 3 or more points, not {len(fields)} fields"
@@ -84,6 +87,14 @@ def _object(fields: list[str], class_count: int) -> YoloObject:
     return YoloObject(label, (left, top, right, bottom), None)
 
 
+def _has_visibilities(fields: list[str]) -> bool:
+    """Whether x, y and a 0, 1 or 2 follow the box in turn, in a way that no polygon could."""
+    if len(fields) < 8 or len(fields) % 3 != 2:
+        return False
+    flags = set(map(float, fields[7::3]))
+    return flags <= {0, 1, 2} and (2 in flags or len(fields) % 2 == 0)
+
+
 def _clipped(values: list[float]) -> list[float]:
     return [0.0 if value < 0 else 1.0 if value > 1 else value for value in values]
 
@@ -98,7 +109,10 @@ def read_class_names(path: str) -> list[str]:
                 raise DataError(f"{path}, line {number}: a blank line between the class names")
         names = list(lines.values())
     else:
-        names = load_config(path).get("names")
+        config = load_config(path)
+        if "kpt_shape" in config:
+            raise DataError(f"{path} has a kpt_shape. {POSE_ADVICE}")
+        names = config.get("names")
     if isinstance(names, dict):
         by_text = {str(key): name for key, name in names.items()}
         names = [by_text.get(str(number)) for number in range(len(names))]

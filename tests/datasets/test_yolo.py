@@ -57,6 +57,50 @@ def test_an_empty_or_absent_label_file_is_background(tmp_path):
     assert dataset[2][1].tolist() == [[24, 12, 40, 36, 1]]
 
 
+def pose_lines(joints, flag=None):
+    """Boxes anywhere in the image, with joints inside them, of which some are unlabelled."""
+    rng = np.random.default_rng(0)
+    for _ in range(12):
+        start, stop = np.sort(rng.random((2, 2)), axis=0)
+        points = rng.uniform(start, stop, (joints, 2))
+        points = points if flag is None else np.column_stack([points, [flag] * joints])
+        points[rng.random(joints) < 0.2] = 0
+        yield " ".join(map(str, [0, *(start + stop) / 2, *stop - start, *points.ravel()]))
+
+
+@pytest.mark.parametrize("ignore_invalid_labels", [False, True])
+@pytest.mark.parametrize(("joints", "flag"), [(17, None), (4, None), (17, 2), (4, 2), (4, 1)])
+def test_pose_lines_are_not_taken_for_polygons(tmp_path, joints, flag, ignore_invalid_labels):
+    labels = {"a.txt": "\n".join(pose_lines(joints, flag))}
+    with pytest.raises(DataError, match=r"a\.txt.*pose labels are not read"):
+        build(tmp_path, labels, ignore_invalid_labels=ignore_invalid_labels)
+
+
+def test_the_user_or_the_yaml_file_can_say_what_long_lines_are(tmp_path):
+    labels = {"a.txt": "\n".join(pose_lines(17))}
+    assert len(build(tmp_path, labels, has_polygons=True).annotations.boxes) == 12
+    (tmp_path / "data.yaml").write_text("names: [cat]\nkpt_shape: [1, 2]")
+    with pytest.raises(DataError, match="has a kpt_shape"):
+        build(tmp_path, {"a.txt": "0 .5 .5 .2 .2 .5 .5"}, classes=None)
+
+
+@pytest.mark.parametrize("corners", [3, 4, 19])
+@pytest.mark.parametrize("places", [(0.4, 0.45), (0.2, 0.8)])
+def test_polygons_of_one_length_are_not_taken_for_poses(tmp_path, corners, places):
+    rng, turns = np.random.default_rng(0), np.arange(corners) / corners
+    lines = []
+    for x, y in rng.uniform(*places, (12, 2)):
+        points = x + 1j * y + 0.05 * np.exp(2j * np.pi * (turns + rng.random()))
+        lines.append(" ".join(map(str, [0, *points.view(float)])))
+    assert len(build(tmp_path, {"a.txt": "\n".join(lines)}).annotations.boxes) == 12
+
+
+def test_boxes_without_area_are_counted(tmp_path, caplog):
+    dataset = build(tmp_path, {"a.txt": f"{LINE}\n0 .5 .5 0 .1\n0 1.02 .5 .02 .1"})
+    assert len(dataset[0][1]) == 1
+    assert caplog.messages[0].endswith("left out 2 boxes without area in their image")
+
+
 def test_a_set_may_be_all_background(tmp_path):
     assert build(tmp_path, {}).annotations.boxes.shape == (0, 4)
 

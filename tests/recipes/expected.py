@@ -76,7 +76,7 @@ _change("coco2017_train_ppyoloe", order="either", shape=None)
 _boxes("coco2017_{}_ssd_lite_mobilenet_v2", 32, 16, 320, traits="crowd relative")
 _boxes("coco_detection_yolo_format_{}", 25, 25, traits="")
 _boxes("roboflow_{}_yolox", 16, 32, statistics=SCALED, workers=4)
-_boxes("pascal_voc_detection_{}", 16, 64, 320, traits="")
+_boxes("pascal_voc_detection_{}", 16, 64, 320)
 
 RECIPES["coco2017_pose_train"] = Expected("joints", 8, (640, 640), IMAGENET, "BGR")
 RECIPES["coco2017_pose_val"] = Expected("joints", 24, (640, 640), IMAGENET, "BGR")

@@ -120,7 +120,7 @@ def test_pose(name, get):
         assert [(m.dtype, m.shape) for m in maps] == [
             (np.float32, (3, channels, 160, 160)) for channels in (18, 18, 34, 34)
         ]
-        assert set(people) == {"gt_joints", "gt_bboxes", "gt_iscrowd"}
+        assert set(people) == {"gt_joints", "gt_bboxes", "gt_iscrowd", "gt_areas"}
         for image, heatmaps, [joints] in zip(pixels, maps[0], people["gt_joints"], strict=True):
             [shown] = np.nonzero(joints[:, 2])
             xs, ys = joints[shown, :2].astype(int).T

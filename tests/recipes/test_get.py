@@ -20,7 +20,7 @@ from ppdata import UNSET, ConfigError, recipes
 from ppdata.build.recipes.named import RECIPES
 from ppdata.datasets import download
 from ppdata.datasets.cifar import Cifar10
-from tests.recipes.layouts import COUNT, TINT, coco_json, write, write_coco
+from tests.recipes.layouts import COUNT, TINT, coco_json, write, write_coco, write_voc
 from tests.targets.support import assert_same
 
 
@@ -253,6 +253,34 @@ def test_only_training_replaces_a_bad_file_and_drops_an_empty_image(tmp_path, ge
     assert len(val.dataset) == COUNT
     with pytest.raises(ppdata.BadSampleError, match=r"val2017.0\.jpg"):
         list(val)
+
+
+def test_pose_validation_lists_everyone_and_training_counts_who_is_left_out(tmp_path, get, caplog):
+    write_coco(tmp_path)
+    for path in tmp_path.glob("annotations/person_keypoints_*"):
+        content = json.loads(path.read_text())
+        person, no_joints = content["annotations"][0], {"keypoints": [0] * 51}
+        others = [{"area": 2}, no_joints, no_joints | {"iscrowd": 1}]
+        content["annotations"] += [person | changes for changes in others]
+        path.write_text(json.dumps(content))
+    *_, people = next(iter(get("coco2017_pose_val", {"data_dir": tmp_path})))
+    assert people["gt_areas"][0].tolist() == [16 * area for area in (4608, 2, 4608, 4608)]
+    assert people["gt_iscrowd"][0].tolist() == [False, False, False, True]
+    assert people["gt_joints"][0].any(axis=(1, 2)).tolist() == [True, True, False, False]
+    assert not caplog.messages
+    assert len(get("coco2017_pose_train", {"data_dir": tmp_path}).dataset[0][2]["gt_joints"]) == 1
+    assert caplog.messages == [
+        "COCOKeypointsDataset left out 2 crowds or people without joints, "
+        "1 people of 128 pixels or less (counted before the ops)"
+    ]
+
+
+def test_voc_validation_gives_the_difficult_objects(tmp_path, get):
+    write_voc(tmp_path)
+    path = tmp_path / "VOCdevkit/VOC2007/Annotations/1.xml"
+    path.write_text(path.read_text().replace("</name>", "</name><difficult>1</difficult>"))
+    _, boxes, more = next(iter(get("pascal_voc_detection_val", {"data_dir": tmp_path})))
+    assert (boxes[:, 0].tolist(), more["crowd_targets"][:, 0].tolist()) == ([0, 2], [1])
 
 
 def test_mixing_can_be_switched_off(get):

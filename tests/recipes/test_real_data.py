@@ -65,10 +65,21 @@ def test_validation_keeps_every_image(name, linked, get):
     assert len(get(name, folder_params(name, linked)).dataset) == 50
 
 
-def test_validation_keeps_every_box(linked, get):
+def test_validation_keeps_every_person(linked, get):
+    from pycocotools.coco import COCO
+
+    objects = COCO(linked / "annotations/person_keypoints_val2017.json").dataset["annotations"]
+    batches = get("coco2017_pose_val", {"data_dir": linked, "input_dim": 128})
+    joints = np.concatenate([rows for *_, people in batches for rows in people["gt_joints"]])
+    counts = np.count_nonzero(joints[..., 2], axis=1)
+    assert sorted(counts) == sorted(found["num_keypoints"] for found in objects)
+
+
+@pytest.mark.parametrize("model", ["yolox", "yolo_nas", "ppyoloe", "ssd_lite_mobilenet_v2"])
+def test_validation_keeps_every_box(model, linked, get):
     from pycocotools.coco import COCO
 
     objects = COCO(linked / "annotations/instances_val2017.json").dataset["annotations"]
-    batches = get("coco2017_val_ssd_lite_mobilenet_v2", {"data_dir": linked})
+    batches = get(f"coco2017_val_{model}", {"data_dir": linked})
     counts = np.sum([(len(boxes), len(more["crowd_targets"])) for _, boxes, more in batches], 0)
     assert counts.tolist() == np.bincount([found["iscrowd"] for found in objects]).tolist()

@@ -7,13 +7,13 @@ DataLoader:
       <<: &shared
         name: COCOKeypointsDataset
         data_dir: /data/coco
-        min_instance_area: 128
         target_generator:
           DEKRTargetsGenerator: {output_stride: 4, sigma: 2, center_sigma: 4, bg_weight: 0.1, offset_radius: 4}
         batch_transform_ops: [KeypointsCollate]
       images_dir: images/train2017
       json_file: annotations/person_keypoints_train2017.json
       include_empty_samples: false
+      min_instance_area: 128
       transforms:
         - &fit {KeypointsLongestMaxSize: {max_height: $input_dim.0, max_width: $input_dim.1}}
         - &pad
@@ -30,5 +30,6 @@ DataLoader:
       images_dir: images/val2017
       json_file: annotations/person_keypoints_val2017.json
       include_empty_samples: true
+      with_crowd: true
       transforms: [*fit, *pad, KeypointsImageToTensor, *normalize]
     sampler: {batch_size: 24}

@@ -16,5 +16,3 @@ DataLoader:
       images_sub_directory: images/test2007/
       download: true
       input_dim: [320, 320]
-      # CrowdDetectionCollateFN adds the difficult objects to the batch.
-      batch_transform_ops: [DetectionCollateFN]
