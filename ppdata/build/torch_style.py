@@ -33,7 +33,7 @@ class DataLoader(Loader):
 
     Args:
         pin_memory: Without effect: batches for a GPU always pass through pinned memory.
-        generator: Gives the seed, as `seed` does.
+        generator: Gives the seed, as `seed` does, but not that of an order which ranks share.
         in_order: Without effect: batches always come in order.
         device: A Paddle place or its name, by default the current one; or `numpy` for arrays.
         seed: Decides every batch. None draws it from NumPy's global generator, or takes 0 where
@@ -123,6 +123,10 @@ class DataLoader(Loader):
                 sampler = (RandomSampler if shuffle else SequentialSampler)(dataset)
             own = None if distributed is None else ranks
             batch_sampler = _batches(dataset, sampler, batch_size or 1, drop_last, own)
+            # Ranks often have generators of their own, which in PyTorch do not decide this order.
+            is_shared = is_ordering(sampler) and batch_sampler.nranks > 1
+            if generator is not None and is_shared and sampler.seed is None:
+                sampler.seed = 0
         elif ranks[1] > 1:
             raise ConfigError("a batch_sampler has to shard by itself", "distributed")
         # Our own data sets write straight into the batch, and our batch ops work on it there.

@@ -55,6 +55,8 @@ class Tally:
     redone_batches: int = 0
     bad_samples: dict[str, str] = field(default_factory=dict)
     """For each file that was replaced, what is wrong with it."""
+    first_items: int | None = None
+    """A checksum of how an iterable began, if all workers must see it begin alike."""
 
     def add(self, other: Tally) -> None:
         self.samples += other.samples
@@ -65,6 +67,7 @@ class Tally:
         self.pixel_hits += other.pixel_hits
         self.index_hits += other.index_hits
         self.bad_samples.update(other.bad_samples)
+        self.first_items = self.first_items or other.first_items
 
 
 class Result(NamedTuple):

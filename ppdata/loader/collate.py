@@ -137,6 +137,8 @@ def as_column(values: Sequence[Any]) -> Any:
         isinstance(v, _NUMBERS) or (type(v) is np.ndarray and not v.ndim) for v in values
     ):
         array = np.array(values)
+        if array.dtype.kind != "i" and all(type(value) is int for value in values):
+            raise DataError(f"{max(values, key=abs)} does not fit int64; give it as a string")
         # On Windows, NumPy 1 makes int32 of Python's integers.
         return array.astype(np.int64) if type(values[0]) is int and array.dtype == "i4" else array
     return values

@@ -10,11 +10,16 @@ from typing import Any
 from ppdata.datasets.iterables import IterableSource, sign_of_rank
 from ppdata.errors import DataError, annotate
 from ppdata.loader.assembler import Job, Result
+from ppdata.loader.reuse import WATCHED_ITEMS, Keeper, checksum_of
 from ppdata.loader.worker_info import get_worker_info
 from ppdata.ops.context import Context
 from ppdata.samplers.base import IndexBatch, Sampler
 
 _FIX = "say what it shards by itself: self_sharding='none', 'workers', 'ranks' or 'both'"
+_UNLIKE = (
+    "gives each worker other items, so sharing them out would repeat some and lose others; set "
+    "num_workers=1, draw from the global generators, or shard it by get_worker_info()"
+)
 
 
 class Ended:
@@ -50,8 +55,12 @@ class StreamSteps(Sampler):
     ) -> Generator[Result, None, None]:
         """Run jobs until each worker in a row has had none."""
         ended, skipped, self._short_steps = 0, 0, {}
+        beginnings: set[int | None] = set()
         with closing(run(takewhile(lambda _: ended < self.dataset.workers, jobs))) as results:
             for result in results:
+                beginnings.add(result.tally.first_items)
+                if len(beginnings - {None}) > 1:
+                    raise DataError(f"{self.dataset.describe(0)} {_UNLIKE}")
                 if result.data is Ended:
                     ended, skipped = ended + 1, skipped + 1
                     continue
@@ -75,6 +84,13 @@ class StreamReader:
         self._turn = self._last_step = 0
         self._shards = False, False
         self._sign_of_rank: str | None = None
+        self._keeper = Keeper()
+        self._checksums: list[int] = []
+
+    @property
+    def first_items(self) -> int | None:
+        """A checksum of them, if other workers read the same ones."""
+        return hash(tuple(self._checksums)) if self._checksums else None
 
     def read(self, job: Job, context: Context, on_row: Callable[[int, int], None]) -> list[Any]:
         """This rank's items at the job's step."""
@@ -91,7 +107,7 @@ class StreamReader:
         context.move_to(job.epoch, 0).before_user_code()
         items = iter(self._source.wrapped)
         self._items = chain(list(islice(items, 1)), items)  # A generator looks around only now.
-        self._sign_of_rank = sign_of_rank(self._source.wrapped)
+        self._sign_of_rank, self._checksums = sign_of_rank(self._source.wrapped), []
         self._pass, self._turn, self._shards = (job.seed, job.epoch), 0, self._self_sharding()
 
     def _self_sharding(self) -> tuple[bool, bool]:
@@ -106,6 +122,8 @@ class StreamReader:
         asked = info.asked if info else set()
         if source.workers > 1 and "id" in asked and "num_workers" not in asked:
             raise DataError(f"it reads its worker's id, but not num_workers; {_FIX}")
+        if source.ranks > 1 and "seed" in asked and "world_size" not in asked:
+            raise DataError(f"it uses its worker's seed, which differs between ranks; {_FIX}")
         sign = "rank" if "rank" in asked else self._sign_of_rank
         if sign and source.ranks > 1 and "world_size" not in asked:
             raise DataError(f"it uses {sign}, so it may shard among ranks; {_FIX}")
@@ -120,11 +138,14 @@ class StreamReader:
         while self._turn <= wanted:
             self._turn += 1
             context.move_to(job.epoch, self._turn, rank=reader).before_user_code()
+            is_compared = self._turn == 1 and source.workers > 1 and not shards_workers
             taken = 0
             for taken, item in enumerate(islice(self._items, length), 1):
                 on_row(job.step, -self._turn * length - taken)  # Progress, but at no row.
+                if is_compared and taken <= WATCHED_ITEMS:
+                    self._checksums.append(checksum_of(item))
                 if self._turn > wanted and (taken - 1) % ranks == rank:
-                    items.append(item)
+                    items.append(self._keeper.keep(item) if self._keeper.copies else item)
             if taken < length:
                 self._items = iter(())
                 break

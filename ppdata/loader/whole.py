@@ -13,6 +13,7 @@ from ppdata.image.lazy import Image
 from ppdata.loader.assembler import Assembler, Caches, Job, Recipe, Tally
 from ppdata.loader.collate import Collated
 from ppdata.loader.packing import Packer, Ready, map_leaves
+from ppdata.loader.reuse import Keeper
 from ppdata.loader.slots import Slot
 from ppdata.loader.stacking import Collate
 from ppdata.loader.streams import Ended, StreamReader
@@ -47,7 +48,7 @@ class WholeAssembler(Assembler):
     ) -> None:
         super().__init__(recipe, caches, seeds_globals, on_row or (lambda step, row: None))
         self._in_worker = on_row is not None
-        dataset = recipe.dataset
+        self._keeper, dataset = Keeper(), recipe.dataset
         self._stream = StreamReader(dataset) if isinstance(dataset, IterableSource) else None
         self._is_foreign = all(foreign_parts(dataset)) and recipe.max_bad_samples is None
 
@@ -78,12 +79,17 @@ class WholeAssembler(Assembler):
 
     def _items(self, job: Job, tally: Tally) -> Sequence[Any]:
         if self._stream:
-            return self._stream.read(job, self._context(job), self._on_row)
+            own = self._stream.read(job, self._context(job), self._on_row)
+            tally.first_items = self._stream.first_items
+            return own
         if self._is_foreign:
             return self._fetch(job)
         items: list[Any] = []
-        rows = range(len(job.batch.indices))
-        self.load_rows(job, rows, lambda row, item: items.append(map_leaves(item, _render)), tally)
+
+        def take(row: int, item: Any) -> None:
+            items.append(self._keeper.keep(map_leaves(item, _render)))
+
+        self.load_rows(job, range(len(job.batch.indices)), take, tally)
         return items
 
     def _fetch(self, job: Job) -> Sequence[Any]:
@@ -94,12 +100,12 @@ class WholeAssembler(Assembler):
             self._on_row(job.step, -1)
             return fetch_all(dataset, indices)
         items: list[Any] = []
-        in_worker = self._in_worker
+        in_worker, keep = self._in_worker, self._keeper.keep if self._keeper.copies else None
         try:
             for index in indices:
                 if in_worker:
                     self._on_row(job.step, len(items))
-                items.append(dataset[index])
+                items.append(keep(dataset[index]) if keep else dataset[index])
         except Exception as error:
             annotate(error, f"while loading {self._recipe.dataset.describe(index)}")
             raise

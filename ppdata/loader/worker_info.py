@@ -68,4 +68,5 @@ def enter_worker(
     if init:
         Context(seed, seeds_globals=is_process).before_user_code()
         init(number)
-        info.asked.discard("id")  # It was given as the argument, so reading it says nothing.
+        # The id was given as the argument, and the global generators are seeded anew.
+        info.asked -= {"id", "seed"}

@@ -25,6 +25,7 @@ from ppdata.errors import WorkerError
 from ppdata.image.memory import can_share_memory
 from ppdata.loader.assembler import Assembler, Job
 from ppdata.loader.interrupts import delaying_interrupts
+from ppdata.loader.open_files import unshare_read_positions
 from ppdata.loader.slots import Slot
 
 _EXIT_SECONDS = 1.0
@@ -188,6 +189,7 @@ class ProcessWorker(Worker):
         try:
             # Never free what the parent made: its tensors may be on a GPU.
             gc.freeze()
+            unshare_read_positions()
             signal.set_wakeup_fd(-1)
             for number in signal.valid_signals():
                 if callable(signal.getsignal(number)):  # The parent's handlers, run by the parent.

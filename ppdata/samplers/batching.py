@@ -68,6 +68,11 @@ class OrderedBatches(Sampler):
             raise ConfigError(f"a {type(ordering).__name__} has epochs already", "iter_per_epoch")
 
     @property
+    def sampler(self) -> Ordering:
+        """Training loops for PyTorch call `loader.batch_sampler.sampler.set_epoch`."""
+        return self.ordering
+
+    @property
     def epoch(self) -> int:
         return self.ordering.epoch
 
