@@ -231,3 +231,15 @@ def test_a_misspelt_key_is_pointed_out(caplog):
     train_loader(config(NUM_WORKER=1, PIN_MEMORY=True), **NUMPY)
     assert "did you mean 'NUM_WORKERS'" in caplog.text
     assert "PIN_MEMORY" not in caplog.text
+
+
+@pytest.mark.usefixtures("records")
+def test_a_config_file_inherits_from_its_base(tmp_path):
+    base = 'DATASETS:\n  TRAIN: ("toy",)\nINPUT:\n  MIN_SIZE_TRAIN: (24,)\n  MIN_SIZE_TEST: 12'
+    (tmp_path / "Base.yaml").write_text(base)
+    (path := tmp_path / "models" / "own.yaml").parent.mkdir()
+    path.write_text('_BASE_: "../Base.yaml"\nINPUT: {MIN_SIZE_TEST: 36}')
+    batch = next(iter(train_loader(str(path), num_workers=0, **NUMPY)))
+    assert [min(item["image"].shape[1:]) for item in batch] == [24] * 16
+    item = ppdata.DatasetMapper(path, False)(DatasetCatalog.get("toy")[0])
+    assert item["image"].shape == (3, 36, 48)

@@ -11,7 +11,8 @@ from ppdata.build.detection.from_config import evaluation_arguments, train_argum
 from ppdata.build.detection.settings import is_config
 from ppdata.build.torch_style import DataLoader
 from ppdata.datasets.iterables import is_iterable_style, is_one_shot
-from ppdata.datasets.records.mapped import MapDataset, Mapper, Piped, by_aspect_ratio, in_runs
+from ppdata.datasets.records.grouping import Piped, by_aspect_ratio, in_runs
+from ppdata.datasets.records.mapped import MapDataset, Mapper
 from ppdata.errors import ConfigError, DataError
 from ppdata.loader.streams import NoBatch
 from ppdata.params import checked

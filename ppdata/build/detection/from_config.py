@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ppdata.build.detection.mapper import DatasetMapper
-from ppdata.build.detection.settings import Settings
+from ppdata.build.detection.settings import Settings, loaded
 from ppdata.datasets.iterables import is_iterable_style
 from ppdata.datasets.records.selection import joined, load_sets
 from ppdata.errors import ConfigError, config_path, unknown_name
@@ -18,6 +18,7 @@ TEST_SEED = 2025
 
 
 def train_arguments(cfg: Any, mapper: Any = None, **own: Any) -> dict[str, Any]:
+    cfg = loaded(cfg)
     given = Settings.of(cfg)
     dataset, sampler = own.pop("dataset", None), own.pop("sampler", None)
     if dataset is None:
@@ -44,6 +45,7 @@ def train_arguments(cfg: Any, mapper: Any = None, **own: Any) -> dict[str, Any]:
 def evaluation_arguments(
     cfg: Any, dataset_name: Any = None, mapper: Any = None, **own: Any
 ) -> dict[str, Any]:
+    cfg = loaded(cfg)
     given = Settings.of(cfg)
     dataset, sampler = own.pop("dataset", None), own.pop("sampler", None)
     if dataset is None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ppdata.build.detection.settings import Settings, is_config
+from ppdata.build.detection.settings import Settings, is_config, loaded
 from ppdata.datasets.annotated_keypoints import counterparts
 from ppdata.datasets.records.mapper import RecordMapper
 from ppdata.datasets.records.selection import shared_metadata
@@ -41,7 +41,7 @@ class DatasetMapper(RecordMapper):
     @classmethod
     def from_config(cls, cfg: Any, is_train: bool = True) -> dict[str, Any]:
         """The arguments that a config stands for."""
-        given = Settings.of(cfg)
+        given = Settings.of(loaded(cfg))
         topk = given.train_topk if is_train else given.test_topk
         mirrors_joints = is_train and given.keypoints
         return {

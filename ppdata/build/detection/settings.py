@@ -5,12 +5,15 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
 
+from ppdata.build.recipes.files import find_file, read_file
 from ppdata.datasets.records.mapper import ImageFormat, MaskFormat
 from ppdata.datasets.records.selection import Names
 from ppdata.errors import ConfigError, unknown_name
@@ -28,7 +31,12 @@ _ABSENT = object()
 
 
 def is_config(thing: Any) -> bool:
-    return isinstance(thing, Mapping) or hasattr(thing, "DATASETS")
+    return isinstance(thing, Mapping | str | os.PathLike) or hasattr(thing, "DATASETS")
+
+
+def loaded(cfg: Any) -> Any:
+    """A YAML file, on top of those that its `_BASE_` names. Any other config is returned."""
+    return read_file(find_file(Path(cfg))) if isinstance(cfg, str | os.PathLike) else cfg
 
 
 def _key(path: str, default: Any) -> Any:
@@ -79,7 +87,7 @@ class Settings(Checked):
     def of(cls, cfg: Any) -> Settings:
         """From nested mappings, or objects with attributes. Other keys are the model's."""
         if _look_up(cfg, "_BASE_") is not _ABSENT:
-            raise ConfigError("merge the file that it names into the config first", "_BASE_")
+            raise ConfigError("give the config file's path, which this is relative to", "_BASE_")
         paths = {key.name: key.metadata["path"] for key in fields(cls)}
         values = {name: _look_up(cfg, path) for name, path in paths.items()}
         try:
