@@ -11,7 +11,7 @@ from ppdata.cli.options import AsJson, Force
 from ppdata.cli.terminal import console, plain, print_json, working
 from ppdata.scaffold.configs import CONFIG_NAME, plan_project
 from ppdata.scaffold.lists import split_folders
-from ppdata.scaffold.writing import write_all
+from ppdata.scaffold.outputs import write_all
 
 Folder = Annotated[Path, typer.Argument(help="It holds a folder of images for each class.")]
 Out = Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write.")]
@@ -31,6 +31,7 @@ def split(
     """Divide class folders into seeded, stratified list files, with a label map."""
     with working():
         lists = split_folders(folder, val, test, seed)
+        lists.check_earlier_test_list(out)
         paths = write_all(out, lists.files(), force)
     _report(
         lists.classes, {part: len(lines) for part, lines in lists.lines.items()}, paths, as_json

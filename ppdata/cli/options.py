@@ -1,14 +1,13 @@
 """The options of any command that reads a config."""
 
-import importlib
 import re
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ppdata.build.recipes.named import recipe_config
+from ppdata.cli.imports import import_user_modules
 from ppdata.config import apply_override, load_config, subsection
 from ppdata.errors import ConfigError
 
@@ -85,21 +84,3 @@ def read_config_or_recipes(
     for override in later:
         apply_override(config, override)
     return config
-
-
-def import_user_modules(modules: list[str] | None) -> None:
-    for module in modules or ():
-        _import_user_module(module)
-
-
-def _import_user_module(module: str) -> None:
-    folder, name = Path.cwd(), module  # An installed command does not search the working folder.
-    if module.endswith(".py"):
-        folder, name = Path(module).resolve().parent, Path(module).stem
-    sys.path.insert(0, str(folder))
-    try:
-        importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if not f"{name}.".startswith(f"{error.name}."):
-            raise  # One of the module's own imports failed, and the traceback shows which.
-        raise ConfigError(f"no module {name!r} in {folder} or installed", "--import") from None

@@ -20,7 +20,8 @@ from ppdata.errors import PpdataError
 from ppdata.inspection.drawing import Sheet, is_sheet, save_sheet
 from ppdata.inspection.preview import Preview
 from ppdata.inspection.sections import class_names, configured_names, find_sections
-from ppdata.scaffold.writing import prepare_outputs, read_label_map
+from ppdata.scaffold.outputs import prepare_outputs
+from ppdata.scaffold.writing import read_label_map
 
 
 def preview(

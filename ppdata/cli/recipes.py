@@ -7,11 +7,11 @@ import typer
 import yaml
 
 from ppdata.build.recipes.named import list_recipes
+from ppdata.cli.imports import import_user_modules
 from ppdata.cli.options import (
     AsJson,
     Imports,
     Overrides,
-    import_user_modules,
     read_config_or_recipes,
 )
 from ppdata.cli.terminal import console, plain, print_json, working
@@ -38,7 +38,7 @@ def recipes(
     if as_json:
         print_json(report)
     elif names:
-        as_data = json.loads(json.dumps(report))  # No tuples, and no aliases.
+        as_data = json.loads(json.dumps(report, default=str))  # No tuples, and no aliases.
         print(yaml.safe_dump(as_data, sort_keys=False, default_flow_style=None, width=100), end="")
     else:
         screen = console()

@@ -36,7 +36,7 @@ def console() -> Console:
 
 
 def print_json(report: Any) -> None:
-    print(json.dumps(report, indent=2))
+    print(json.dumps(report, indent=2, default=str))  # YAML has dates.
 
 
 class _Escaping(logging.Formatter):

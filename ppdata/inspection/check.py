@@ -13,7 +13,7 @@ from ppdata.errors import PpdataError
 from ppdata.inspection.problems import ERRORS, WARNINGS, Problem
 from ppdata.inspection.sections import Section, class_names
 from ppdata.inspection.survey import NO_LABEL, Progress, Survey
-from ppdata.scaffold.writing import prepare_outputs, write_lines
+from ppdata.scaffold.outputs import prepare_outputs, write_lines
 
 
 def check(

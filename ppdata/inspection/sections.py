@@ -76,6 +76,9 @@ def _checked(
 
 def _walk(node: Mapping[str, Any], above: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
     for key, value in node.items():
+        if key in MODES and value is not None:
+            with config_path(f"DataLoader.{above}".rstrip(".")):
+                subsection(node, key)
         if not isinstance(value, Mapping):
             continue
         inner = [] if "dataset" in value else list(_walk(value, f"{above}{key}."))

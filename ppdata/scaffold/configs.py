@@ -49,10 +49,12 @@ def plan_project(root: Path, out: Path, val: float, seed: int) -> Project:
     else:
         roots = dict.fromkeys(("train", "val"), parts.get("train", root))
         lists = split_folders(roots["train"], val, 0, seed)
+        lists.check_earlier_test_list(out)
         classes, counts = tuple(lists.classes), {p: len(rows) for p, rows in lists.lines.items()}
     if len(classes) < 2:
         raise DataError(f"{roots['train']} has one class folder; a classifier needs two or more")
-    text = _config_text(root.name, roots, counts["train"], len(classes), lists and out)
+    name = root.resolve().name if root.name == ".." else root.name
+    text = _config_text(name, roots, counts["train"], len(classes), lists and out)
     files = {CONFIG_NAME: text.split("\n")[:-1], **(lists.files() if lists else {})}
     return Project(classes, counts, files)
 

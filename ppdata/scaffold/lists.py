@@ -8,8 +8,10 @@ from pathlib import Path
 from ppdata.build.splitting import split
 from ppdata.datasets.folders import ImageFolderDataset, visible_entries
 from ppdata.datasets.layout import examples
+from ppdata.datasets.listfile import MAX_LIST_BYTES
 from ppdata.errors import DataError
 from ppdata.scaffold.writing import label_map_lines, list_line
+from ppdata.text import read_lines
 
 LABEL_MAP = "label_list.txt"
 
@@ -31,6 +33,18 @@ class Lists:
     def files(self) -> dict[str, Sequence[str]]:
         lists = {list_name(part): lines for part, lines in self.lines.items()}
         return lists | {LABEL_MAP: list(label_map_lines(self.classes))}
+
+    def check_earlier_test_list(self, folder: Path) -> None:
+        """One that another split left in `folder` must not stay beside lists with its images."""
+        path = folder / list_name("test")
+        if "test" in self.lines or not path.is_file():
+            return
+        earlier = {line.rpartition(" ")[0] for _, line in read_lines(path, MAX_LIST_BYTES)}
+        if any(line.rpartition(" ")[0] in earlier for line in self.lines["train"]):
+            raise DataError(
+                f"{path} holds out images that the new lists would train on; "
+                "delete it, or write to another folder"
+            )
 
 
 def list_name(part: str) -> str:

@@ -1,16 +1,14 @@
 """Writing list files and label maps so that the readers give back the very same names."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from ppdata.datasets.lines import name_and_label, whole_number
 from ppdata.datasets.listfile import MAX_LIST_BYTES
-from ppdata.errors import DataError, PpdataError
+from ppdata.errors import DataError
 from ppdata.text import read_lines
-from ppdata.train.files import replace_atomically
 
 # Line ends, the byte-order mark, and bytes that were no text to begin with.
 _UNWRITABLE = re.compile("[\n\r\ufeff\ud800-\udfff]")
@@ -46,32 +44,3 @@ def read_label_map(path: str | Path) -> dict[int, str]:
             problem = f"expected a label and its name; got {line!r:.200}"
             raise DataError(f"{path}, line {number}: {problem}") from None
     return names
-
-
-def prepare_outputs(paths: Iterable[Path], force: bool) -> None:
-    """Make the folders, and refuse what could not be written, before any work is done."""
-    for path in paths:
-        if os.path.isdir(path):
-            raise PpdataError(f"cannot write {path}: it is a folder")
-        if os.path.lexists(path) and not force:
-            raise PpdataError(f"{path} exists; use --force to replace it")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise PpdataError(f"cannot make the folder {path.parent}: {error.strerror}") from None
-        if not os.access(path.parent, os.W_OK):
-            raise PpdataError(f"cannot write {path}: its folder is read-only")
-
-
-def write_lines(path: Path, lines: Iterable[str]) -> None:
-    with replace_atomically(path) as file:
-        file.writelines(f"{line}\n".encode() for line in lines)
-
-
-def write_all(folder: Path, contents: Mapping[str, Sequence[str]], force: bool) -> list[Path]:
-    """Write files by name. If one may not be replaced, none is written."""
-    paths = [folder / name for name in contents]
-    prepare_outputs(paths, force)
-    for path, lines in zip(paths, contents.values(), strict=True):
-        write_lines(path, lines)
-    return paths

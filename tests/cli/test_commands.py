@@ -47,6 +47,9 @@ def test_a_printed_recipe_is_a_config_that_gives_the_same_report(run, tmp_path):
         ("check -c good.yaml -o nonsense", "should look like"),
         ("check -c good.yaml -o DataLoader=3", "expected a mapping"),
         ("check -c good.yaml -o Arch.class_num=many", "class_num"),
+        ("check -c good.yaml -o DataLoader.Train=3", "DataLoader.Train: expected a mapping"),
+        ("check -c good.yaml --import ./own", "a module's name or a .py file"),
+        ("check -c good.yaml --import absent/json.py", "no file"),
         ("check -c good.yaml -s Tran", "did you mean 'Train'"),
         ("check -c good.yaml --clean good.yaml/lists", "cannot make the folder"),
         ("check --recipe imagenet_vall", "did you mean 'imagenet_val'"),
@@ -111,3 +114,18 @@ def test_ctrl_c_ends_a_check_quietly(tmp_path):
     errors = process.communicate(timeout=60)[1]
     assert process.returncode == 130
     assert "Traceback" not in errors
+
+
+def test_each_imported_file_runs_once_whatever_its_name(run):
+    files = ["a/own_ops.py", "b/own_ops.py", "c/json.py", "c/own.ops.py"]
+    for file in files:
+        Path(file).parent.mkdir(exist_ok=True)
+        Path(file).write_text(f"print({file!r})")
+    outcome = run("recipes", *(f"--import={file}" for file in files * 2))
+    assert outcome.err.split() == files
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_recipe_with_a_date_in_it_is_printed(run, options):
+    outcome = run("recipes", "cifar10_val", "-o", "DataLoader.days=[2024-01-31]", *options)
+    assert yaml.safe_load(outcome.out)["DataLoader"]["days"] == ["2024-01-31"]

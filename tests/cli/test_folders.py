@@ -109,3 +109,20 @@ def test_layouts_that_would_give_wrong_classes_are_refused(run, tmp_path):
     assert "rename it" in run("split", write_classes(tmp_path / "odd", ["a", "b\nc"])).err
     vehicles = write_classes(tmp_path / "vehicles", ["car", "train"])
     assert run("split", vehicles, "--json").json["classes"] == ["car", "train"]
+
+
+@pytest.mark.parametrize("command", ["split", "init"])
+def test_an_earlier_test_list_does_not_stay_beside_lists_with_its_images(run, tmp_path, command):
+    root = write_classes(tmp_path / "photos")
+    run("split", root, "--test", 0.4)
+    before = Path("train_list.txt").read_bytes()
+    assert "test_list.txt holds out" in run(command, root, "--force").err
+    assert Path("train_list.txt").read_bytes() == before
+    Path("test_list.txt").write_text("elsewhere/1.jpg 0")
+    assert run(command, root, "--force").code == 0
+
+
+def test_init_of_the_parent_folder_keeps_the_checkpoints_under_output(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(write_classes(tmp_path / "photos") / "007")
+    run("init", "..", "--out", tmp_path)
+    assert load_config(tmp_path / "config.yaml")["Global"]["output_dir"] == "output/photos"
