@@ -19,12 +19,8 @@ with explain_missing_extra():
         detection_test_dataloader,
         segmentation_test_dataloader,
     )
-    from ppdata.build.splitting import (
-        dataset_to_dataloader,
-        get_data_labels,
-        get_train_val_dls,
-        split,
-    )
+    from ppdata.build.shortcuts import dataset_to_dataloader, get_data_labels, get_train_val_dls
+    from ppdata.build.splitting import split
     from ppdata.build.torch_style import DataLoader
     from ppdata.config import load_config
     from ppdata.datasets.common import CommonDataset
@@ -71,7 +67,7 @@ with explain_missing_extra():
         WeightedTrainingSampler,
         repeat_factors_from_category_frequency,
     )
-    from ppdata.samplers.orderings import (
+    from ppdata.samplers.standard import (
         DistributedSampler,
         InfiniteSampler,
         RandomSampler,

@@ -1,4 +1,4 @@
-"""`split`, and the helpers that go from a data set to loaders or tensors in one call."""
+"""`split`: one data set as parts to train, validate and test on."""
 
 import copy
 from typing import Annotated, Any
@@ -6,10 +6,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from ppdata.build.torch_style import DataLoader
 from ppdata.datasets.base import Dataset, OpList, as_classes, as_dataset
 from ppdata.datasets.views import ConcatDataset, Subset, View
-from ppdata.errors import ConfigError, DataError, config_path
+from ppdata.errors import ConfigError, config_path
 from ppdata.loader.collate import as_numpy
 from ppdata.ops.base import transform
 from ppdata.ops.chain import Chain, create_operators
@@ -79,6 +78,9 @@ def _label_of(item: Any) -> Any:
 def _with_ops(dataset: Any, ops: Any) -> Any:
     """A copy that shares the samples."""
     other = copy.copy(dataset)
+    # torchvision's data sets may call `transforms`, which holds `transform` a second time.
+    joint: Any = getattr(dataset, "transforms", None)
+    is_joint = hasattr(joint, "transform") and hasattr(joint, "target_transform")
     if isinstance(dataset, ConcatDataset):
         other.datasets = tuple(_with_ops(part, ops) for part in dataset.datasets)
     elif isinstance(dataset, View):
@@ -87,46 +89,15 @@ def _with_ops(dataset: Any, ops: Any) -> Any:
         other.transform_ops = ops
     elif isinstance(dataset, Dataset) and isinstance(getattr(dataset, "chain", None), Chain):
         other.chain = Chain(ops)
-    elif hasattr(dataset, "transform"):
+    elif hasattr(dataset, "transform") and (is_joint or not callable(joint)):
         built = create_operators(ops)
         other.transform = ops if callable(ops) else lambda image: transform(image, built)
+        if is_joint:
+            other.transforms = copy.copy(joint)
+            other.transforms.transform = other.transform
     else:
         raise ConfigError(
-            f"a {type(dataset).__name__} has no `transform` to replace; build a second one with "
-            "the other ops, and split both with the same arguments"
+            f"a {type(dataset).__name__} has no single `transform` to replace; build a second one "
+            "with the other ops, and split both with the same arguments"
         )
     return other
-
-
-def get_train_val_dls(
-    dataset: Any,
-    batch_size: int,
-    val: float = 0.2,
-    seed: int = 0,
-    stratify: Any = False,
-    *,
-    val_ops: Any = None,
-    **options: Any,
-) -> tuple[DataLoader, DataLoader]:
-    """A shuffled training loader and an ordered validation loader. `options` are DataLoader's."""
-    train, held_out = split(dataset, val, 0, seed, stratify, val_ops=val_ops)
-    drop_last = options.pop("drop_last", False)
-    return (
-        DataLoader(train, batch_size, shuffle=True, drop_last=drop_last, seed=seed, **options),
-        DataLoader(held_out, batch_size, seed=seed, **options),
-    )
-
-
-def dataset_to_dataloader(dataset: Any, batch_size: int, **options: Any) -> DataLoader:
-    """A shuffled loader over everything. `options` are DataLoader's."""
-    return DataLoader(dataset, batch_size, options.pop("shuffle", True), **options)
-
-
-def get_data_labels(dataset: Any, device: Any = None) -> tuple[Any, Any]:
-    """Every (x, y) of a data set, in order, as two tensors."""
-    if not len(dataset):
-        raise DataError(f"the {type(dataset).__name__} has no samples")
-    [batch] = DataLoader(dataset, len(dataset), num_workers=0, device=device, distributed=False)
-    if not isinstance(batch, list | tuple) or len(batch) != 2:
-        raise DataError("expected items that are pairs, (x, y)")
-    return batch[0], batch[1]

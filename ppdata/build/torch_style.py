@@ -25,7 +25,8 @@ from ppdata.params import checked
 from ppdata.ranks import current_ranks
 from ppdata.registry import is_builtin
 from ppdata.samplers.batching import OrderedBatches, UserIndices, is_ordering
-from ppdata.samplers.orderings import RandomSampler, Seed, SequentialSampler
+from ppdata.samplers.orderings import Seed
+from ppdata.samplers.standard import RandomSampler, SequentialSampler
 
 
 class DataLoader(Loader):

@@ -7,6 +7,7 @@ import functools
 import operator
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
@@ -111,7 +112,11 @@ class View(Dataset):
     def __getattr__(self, name: str) -> Any:
         """What samplers and trainers look for on a data set, if all parts have it."""
         if name in ("labels", "cameras", "targets"):
-            return self._arrange([np.asarray(getattr(part, name)) for part in self.datasets])
+            with suppress(ValueError):  # Rows of different lengths.
+                columns = [np.asarray(getattr(part, name)) for part in self.datasets]
+                # `labels` may as well be the names of the classes.
+                if [c.shape[:1] for c in columns] == [(len(part),) for part in self.datasets]:
+                    return self._arrange(columns)
         if name in ("classes", "CLASSES"):
             first, *others = (getattr(part, name) for part in self.datasets)
             if all(list(other) == list(first) for other in others):

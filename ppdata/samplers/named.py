@@ -10,7 +10,7 @@ from ppdata.errors import ConfigError
 from ppdata.params import checked
 from ppdata.ranks import current_ranks
 from ppdata.registry import Registry, construct, register_sampler
-from ppdata.samplers import detection, orderings
+from ppdata.samplers import detection, standard
 from ppdata.samplers.batching import OrderedBatches
 from ppdata.samplers.orderings import Ordering, at_least
 
@@ -86,13 +86,13 @@ def _batch_sampler_of(kind: type[Ordering]) -> Callable[..., OrderedBatches]:
 
 
 for _kind in (
-    orderings.SequentialSampler,
-    orderings.RandomSampler,
-    orderings.SubsetRandomSampler,
-    orderings.WeightedRandomSampler,
-    orderings.DistributedSampler,
-    orderings.RepeatAugSampler,
-    orderings.InfiniteSampler,
+    standard.SequentialSampler,
+    standard.RandomSampler,
+    standard.SubsetRandomSampler,
+    standard.WeightedRandomSampler,
+    standard.DistributedSampler,
+    standard.RepeatAugSampler,
+    standard.InfiniteSampler,
     detection.TrainingSampler,
     detection.EpochTrainingSampler,
     detection.RandomSubsetTrainingSampler,

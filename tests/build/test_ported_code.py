@@ -110,3 +110,37 @@ def test_the_epoch_may_be_set_through_the_batch_sampler():
 def test_a_hash_that_is_too_large_is_not_rounded(other):
     with pytest.raises(DataError, match="does not fit int64"):
         list(load([2**63 + 5, other], 2, num_workers=0))
+
+
+@pytest.mark.parametrize("labels", [["cat", "dog"], [[0] * size for size in range(10)]])
+def test_labels_that_are_not_one_for_each_sample_do_not_stop_a_split(labels):
+    class Pets(list):
+        pass
+
+    pets = Pets((index, index % 2) for index in range(10))
+    pets.labels = labels
+    _, val = ppdata.split(ppdata.Subset(pets, range(10)), stratify=True)
+    assert sorted(label for _, label in val) == [0, 1]
+
+
+def test_validation_never_keeps_the_training_transform_inside_transforms():
+    class Joint:
+        transform, target_transform = str, None
+
+        def __call__(self, image, target):
+            return self.transform(image), target
+
+    class Vision:
+        transform, transforms = str, Joint()
+
+        def __len__(self):
+            return 5
+
+        def __getitem__(self, index):
+            return self.transforms(1, 0)
+
+    dataset = Vision()
+    assert [part[0][0] for part in ppdata.split(dataset, val_ops=lambda x: -x)] == ["1", -1]
+    dataset.transforms = lambda image, target: (str(image), target)
+    with pytest.raises(ppdata.ConfigError, match="build a second one"):
+        ppdata.split(dataset, val_ops=lambda x: -x)
