@@ -83,9 +83,7 @@ class Examiner(Dataset):
                 kind = "bad_sample"
             item = self._dataset.item(index, own.move_to(0, index))
         except Exception as error:
-            summary = "".join(traceback.format_exception_only(error)).strip()
-            cause = str(error) if isinstance(error, DataError) else summary
-            failure = Problem(kind, cause, self._dataset.describe(index))
+            failure = Problem(kind, cause_of(error), self._dataset.describe(index))
         arrays = _examine_item(item, finding, images)
         decoded = [decode_whole(file) for file in images]
         problems = [problem for _, problem in decoded if problem]
@@ -110,6 +108,11 @@ class Examiner(Dataset):
         elif isinstance(reader, ObjectFiles):
             size = context.open_file(reader.images[index]).size
             finding.problems += _object_problems(reader, index, size)
+
+
+def cause_of(error: Exception) -> str:
+    summary = "".join(traceback.format_exception_only(error)).strip()
+    return str(error) if isinstance(error, DataError) else summary
 
 
 def _object_problems(reader: ObjectFiles, index: int, size: Size) -> Iterator[Problem]:

@@ -1,9 +1,11 @@
 """Reading every sample of one section. It keeps about thirty bytes for each."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,7 @@ from ppdata.datasets.lists import MultiLabelDataset
 from ppdata.datasets.tolerance import tolerating
 from ppdata.errors import ConfigError, DataError
 from ppdata.geometry import Size
-from ppdata.inspection.examiner import Examiner, Finding
+from ppdata.inspection.examiner import Examiner, Finding, cause_of
 from ppdata.inspection.parts import Part, parts_of
 from ppdata.inspection.problems import ERRORS, Problem, Problems
 from ppdata.inspection.sections import Section, class_names
@@ -31,6 +33,7 @@ Progress = Callable[[str, float, float], None]
 NO_LABEL = np.iinfo(np.int64).min
 
 _SAMPLES_PER_TASK = 64
+_TRIAL_BATCHES = 4
 _MISSING_EXPLAINED = 20  # Each takes a listing of its folder.
 
 
@@ -60,7 +63,7 @@ class Survey:
 
     def _open(self) -> None:
         with tolerating(lambda message: self.problems.add(Problem.of_entry(message))):
-            loader = self.section.build()
+            loader = self._loader = self.section.build()
         self.dataset, self.names = loader.dataset, class_names(loader.dataset, self.names)
         self.parts = list(parts_of(as_dataset(self.dataset), np.arange(len(self.dataset))))
         is_resized = find_resizer(loader.collate_fn) or getattr(self.dataset, "takes_sizes", False)
@@ -104,6 +107,18 @@ class Survey:
             sizes = ", ".join(str(size) for size, _ in self._output_sizes.most_common(3))
             cause = f"the ops give images of several sizes ({sizes}), which cannot share a batch"
             self.problems.add(Problem("section", cause))
+        if not any(self.problems.counts[kind] for kind in ERRORS):  # It would only repeat one.
+            self._try_batches()
+
+    def _try_batches(self) -> None:
+        """Pixel work, stacking and batch ops can fail in ways that no single sample shows."""
+        self._loader.settings = replace(self._loader.settings, num_workers=0, cache="none")
+        try:
+            with closing(copy.copy(self._loader)) as loader:  # Only a copy heeds new settings.
+                for _ in islice(loader, _TRIAL_BATCHES):
+                    pass
+        except Exception as error:
+            self.problems.add(Problem("section", f"a batch cannot be made: {cause_of(error)}"))
 
     def _note(self, position: int, finding: Finding) -> None:
         for problem in finding.problems:

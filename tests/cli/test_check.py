@@ -254,3 +254,18 @@ def test_class_folders_that_differ_are_an_error_and_names_cannot_drive_the_termi
     assert "0 [red]a" in outcome.out
     assert "b\\x1b[2J" in outcome.out
     assert "\x1b" not in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("key", "ops", "cause"),
+    [
+        ("batch_transform_ops", [{"MixupOperator": {"class_num": 2}}], "is outside 0 to 1"),
+        ("transform_ops", [*EVAL_OPS, {"RandAugment": {}}], "before normalisation"),
+    ],
+)
+def test_a_config_that_fails_only_in_a_real_batch_is_reported(run, photos, key, ops, cause):
+    config = list_config(photos)
+    config["Train"]["dataset"][key] = ops
+    outcome = run("check", config, "--workers", 0)
+    assert outcome.code == 1
+    assert cause in outcome.out
