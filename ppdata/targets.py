@@ -75,8 +75,11 @@ class Objects:
         def move(points: np.ndarray) -> np.ndarray:
             return (points - (c, f)) @ linear
 
-        corners = move(self.boxes[:, _CORNERS])
-        boxes = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
+        if b or d or a < 0 or e < 0:
+            corners = move(self.boxes[:, _CORNERS])
+            boxes = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
+        else:  # Most steps leave the corners in their order.
+            boxes = move(self.boxes.reshape(-1, 2)).reshape(-1, 4)
         clipped = np.minimum(np.maximum(boxes, 0), (*size, *size))
         polygons = None if self.polygons is None else [[*map(move, own)] for own in self.polygons]
         for row, outline in enumerate(polygons or ()):

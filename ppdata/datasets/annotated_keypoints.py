@@ -25,7 +25,8 @@ from ppdata.ops.heatmaps import TARGET_GENERATORS, DEKRTargetsGenerator
 from ppdata.registry import construct
 from ppdata.targets import Targets, Unstacked, box_rows
 
-_OTHER_SIDE = {"left": "right", "right": "left"}
+_OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
+_SIDE = re.compile(r"left|right|(?<![a-z])[lr](?![a-z])")
 
 
 class KeypointsFiles(ObjectFiles):
@@ -114,7 +115,7 @@ class KeypointsFiles(ObjectFiles):
 def counterparts(joints: Sequence[str]) -> tuple[int, ...] | None:
     """None unless the names tell: some have a side, and each of those has its other side."""
     names = [name.lower() for name in joints]
-    others = [re.sub("left|right", lambda side: _OTHER_SIDE[side[0]], name) for name in names]
+    others = [_SIDE.sub(lambda side: _OTHER_SIDE[side[0]], name) for name in names]
     if others == names or set(others) != set(names) or len(set(names)) < len(names):
         return None
     return tuple(map(names.index, others))

@@ -32,6 +32,12 @@ class ObjectFiles(AnnotatedFiles):
         removed: Mapping[str, int],
         *loading: Op,
     ) -> None:
+        boxes = annotations.boxes
+        if not annotations.relative and boxes.max(initial=0) < 1.5 and (boxes % 1).any():
+            raise DataError(
+                f"all boxes of the images in {images.root} lie within one pixel; expected pixels, "
+                "not fractions of the image's size"
+            )
         keep = annotations.counts() > 0 if drop_empty else np.ones(len(images), bool)
         removed = {**removed, "images without objects": int((~keep).sum())}
         surplus = np.flatnonzero(keep)[options.max_num_samples or len(keep) :]
@@ -58,10 +64,10 @@ class ObjectFiles(AnnotatedFiles):
         table = self.annotations
         stated = Size(0, 0) if table.sizes is None else Size(*map(int, table.sizes[index]))
         size = checked_size(file, stated, "its annotation's size")
-        rows, unit = table.rows(index), np.array(size if table.relative else (1, 1), np.float64)
-        boxes = np.clip(table.boxes[rows] * np.tile(unit, 2), 0, (*size, *size))
-        areas = table.areas[rows]
-        areas = np.where(np.isnan(areas), (boxes[:, 2:] - boxes[:, :2]).prod(axis=1), areas)
+        rows, unit = table.rows(index), tuple(map(float, size if table.relative else (1, 1)))
+        boxes = np.minimum(np.maximum(table.boxes[rows] * (*unit, *unit), 0), (*size, *size))
+        areas, extents = table.areas[rows], boxes[:, 2:] - boxes[:, :2]
+        areas = np.where(np.isnan(areas), extents[:, 0] * extents[:, 1], areas)
         polygons = None
         if with_polygons and table.shapes is not None:
             outlines = map(table.shapes.polygons, table.numbers[rows].tolist())

@@ -85,7 +85,7 @@ class KeypointsOptions(Options):
     target_generator: Any = None
     """`{DEKRTargetsGenerator: {...}}`, or a function of the CHW image, the joints and the mask."""
     flip_index: FlipIndex | None = None
-    """Each joint's counterpart in a mirror. By default, `left` and `right` in the names tell."""
+    """Each joint's counterpart in a mirror. By default, the sides in the names tell."""
 
 
 @dataclass(frozen=True)

@@ -187,8 +187,11 @@ class Annotations:
     def with_classes(self, names: Sequence[str]) -> Annotations:
         """Only the objects of these classes, numbered by their position in `names`."""
         positions = {name: position for position, name in enumerate(names)}
-        renumbered = np.array([positions.get(name, -1) for name in self.class_names], np.int64)
-        classes = renumbered[self.classes]
+        return self.renumbered([positions.get(name, -1) for name in self.class_names], names)
+
+    def renumbered(self, positions: Sequence[int], names: Sequence[str]) -> Annotations:
+        """With each class at its new position in `names`, or left out where that is -1."""
+        classes = np.array(positions, np.int64)[self.classes]
         return replace(self, class_names=names, classes=classes).with_objects(classes >= 0)
 
     def digest(self) -> bytes:

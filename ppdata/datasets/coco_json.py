@@ -5,7 +5,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from itertools import chain
 from typing import Annotated, Any, NamedTuple
 
@@ -73,12 +72,10 @@ class CocoFile(NamedTuple):
         known = {category.id: category for category in self.categories}
         categories = [known.get(id_, Category(id_)) for id_ in ids]
         positions = {id_: position for position, id_ in enumerate(ids)}
-        renumbered = np.array([positions.get(id_, -1) for id_ in known], np.int64)
-        classes = renumbered[self.annotations.classes]
         names = [category.title for category in categories]
-        table = replace(self.annotations, class_names=names, classes=classes)
-        removed = self.removed | {"objects of other categories": int((classes < 0).sum())}
-        return CocoFile(self.file_names, categories, table.with_objects(classes >= 0), removed)
+        table = self.annotations.renumbered([positions.get(id_, -1) for id_ in known], names)
+        others = {"objects of other categories": len(self.annotations.boxes) - len(table.boxes)}
+        return CocoFile(self.file_names, categories, table, self.removed | others)
 
 
 def read_coco(path: str, *, shapes: bool = True, keypoints: bool = False) -> CocoFile:

@@ -107,6 +107,10 @@ def _read_image(data: bytes, by_colour: bool) -> np.ndarray:
     image: PIL.Image.Image = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
+    is_deep = any(";16" in str(decoder_arguments) for *_, decoder_arguments in image.tile)
+    if is_deep and not by_colour and image.mode in ("RGB", "RGBA"):
+        # Pillow would keep only the high byte of each channel.
+        return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED), "u2")
     PIL.ImageOps.exif_transpose(image, in_place=True)
     if by_colour and image.mode != "RGBA":
         image.info.pop("transparency", None)

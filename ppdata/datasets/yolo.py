@@ -57,7 +57,7 @@ class YoloDarknetFormatDetectionDataset(DetectionFiles):
         labels = FilesByStem(locate(data_dir, layout, labels_dir), _LABEL_SUFFIXES)
         names = _class_names(classes, data_dir, labels.root)
         images = list_images(data_dir, layout, folder)
-        files = labels.find(list(map(stem, images)))
+        files = _label_files(labels, images)
         unpaired = [name for name in labels.unused() if name not in _CLASS_FILES]
         if not any(files) and _holds_annotations(labels.root):
             problem = f"no file in {labels.root} is named like an image {examples(images)}"
@@ -74,12 +74,21 @@ class YoloDarknetFormatDetectionDataset(DetectionFiles):
             f"bad lines {examples(problems)}": len(problems),
         }
         if class_ids_to_ignore:
-            kept = table.with_classes(
-                [n for i, n in enumerate(names) if i not in class_ids_to_ignore]
-            )
+            ids = [id_ for id_ in range(len(names)) if id_ not in class_ids_to_ignore]
+            positions = [ids.index(id_) if id_ in ids else -1 for id_ in range(len(names))]
+            kept = table.renumbered(positions, [names[id_] for id_ in ids])
             removed["objects of ignored classes"] = len(table.classes) - len(kept.classes)
             table = kept
         super().__init__(FileList(folder, images), table, removed, **options)
+
+
+def _label_files(labels: FilesByStem, images: Sequence[str]) -> list[str | None]:
+    """`a.png.txt` belongs to `a.png`, if there is one, and then not to `a.jpg` as well."""
+    by_name = labels.find(images)
+    taken = set(by_name)
+    stems = [stem(image) for image, own in zip(images, by_name, strict=True) if not own]
+    by_stem = (None if name in taken else name for name in labels.find(stems))
+    return [own or next(by_stem) for own in by_name]
 
 
 def _holds_annotations(folder: str) -> bool:

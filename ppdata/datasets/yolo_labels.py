@@ -118,4 +118,6 @@ def read_class_names(path: str) -> list[str]:
         names = [by_text.get(str(number)) for number in range(len(names))]
     if not isinstance(names, list) or not names or None in names:
         raise DataError(f"{path}: expected the class names, numbered from 0 without a gap")
+    if any(isinstance(name, bool) for name in names):
+        raise DataError(f"{path}: put class names such as yes, no, on and off in quotes")
     return list(map(str, names))

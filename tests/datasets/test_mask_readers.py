@@ -2,6 +2,7 @@ import io
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import PIL.Image
 import pytest
@@ -215,3 +216,10 @@ def test_real_masks_agree_with_pillow(real_data, tmp_path):
     with PIL.Image.open(voc.masks[0]) as image:
         colours = np.reshape(image.getpalette(), (-1, 3))[:21]
     np.testing.assert_allclose(voc.decode_segmentation_mask(np.arange(21)) * 255, colours)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_three_equal_channels_of_16_bits_keep_their_values(suffix):
+    labels = np.array([[0, 3], [300, 1]], np.uint16)
+    data = cv2.imencode(suffix, np.dstack([labels] * 3))[1].tobytes()
+    assert decode_mask(data).tolist() == labels.tolist()

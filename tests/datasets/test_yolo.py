@@ -101,6 +101,26 @@ def test_boxes_without_area_are_counted(tmp_path, caplog):
     assert caplog.messages[0].endswith("left out 2 boxes without area in their image")
 
 
+def test_a_label_file_named_for_one_image_is_not_given_to_its_namesake(tmp_path):
+    labels = {"a.jpg.txt": LINE, "a.png.txt": f"{LINE}\n{LINE}", "b.png.txt": LINE}
+    dataset = build(tmp_path, labels, ["a.bmp", "a.jpg", "a.png", "b.jpg"])
+    assert dataset.annotations.counts().tolist() == [0, 1, 2, 1]
+
+
+@pytest.mark.parametrize("ignored", range(3))
+def test_classes_of_one_name_are_ignored_by_id(tmp_path, ignored):
+    labels = {"a.txt": "".join(f"{label} .5 .5 .2 .2\n" for label in range(3))}
+    labels["classes.txt"] = "crane\ndog\ncrane"
+    dataset = build(tmp_path, labels, classes=None, class_ids_to_ignore=[ignored])
+    assert dataset.annotations.classes.tolist() == [0, 1]
+
+
+def test_a_class_name_that_yaml_takes_for_a_boolean_is_refused(tmp_path):
+    (tmp_path / "data.yaml").write_text("names: [yes, no]")
+    with pytest.raises(DataError, match="in quotes"):
+        read_class_names(str(tmp_path / "data.yaml"))
+
+
 def test_a_set_may_be_all_background(tmp_path):
     assert build(tmp_path, {}).annotations.boxes.shape == (0, 4)
 

@@ -181,6 +181,12 @@ def test_mixup_draws_only_partners_that_have_objects(scenes):
     assert all(len(dataset[3][1]) == 3 for _ in range(20))
 
 
+def test_boxes_in_fractions_are_not_taken_for_pixels(scenes):
+    table = Annotations(12, ["cat"], [0, 1], [[0.1, 0.2, 0.4, 0.6], [0.5, 0.5, 1.01, 1]], [0, 0])
+    with pytest.raises(DataError, match="expected pixels"):
+        DetectionFiles(files(scenes), table)
+
+
 def test_filters_are_counted_in_one_line(scenes, caplog):
     options = {"ignore_empty_annotations": True, "max_num_samples": 5}
     dataset = SceneBoxes(scenes, CROWD, class_inclusion_list=["red", "blue"], **options)
@@ -295,6 +301,7 @@ def test_a_users_target_generator_gets_the_image_joints_and_mask(scenes):
 
 def test_joint_names_give_the_flip_index(scenes):
     assert ScenePeople(scenes).flip_index == (0, 2, 1)
+    assert ScenePeople(scenes, joints=["L_Ear", "tail", "R_Ear"]).flip_index == (2, 1, 0)
     assert ScenePeople(scenes, joints="abc").flip_index is None
     with pytest.raises(ConfigError, match="counterpart"):
         ScenePeople(scenes, flip_index=[1, 2, 0])
