@@ -33,7 +33,7 @@ class Tile:
 
 def sample_tile(sample: Sample, coding: Coding) -> Tile:
     tile, objects = Tile(coding.rgb(sample.image.pixels())), sample.objects
-    mask = sample.targets and sample.targets.mask and sample.targets.mask.pixels()
+    mask = sample.targets.mask.pixels() if sample.targets and sample.targets.mask else None
     if objects is None:
         tile.mask = mask
         return tile

@@ -43,7 +43,7 @@ def plan_project(root: Path, out: Path, val: float, seed: int) -> Project:
     lists: Lists | None
     if "val" in parts:
         roots = {part: parts[part] for part in ("train", "val")}
-        sets = {part: ImageFolderDataset(folder) for part, folder in roots.items()}
+        sets = {part: ImageFolderDataset(str(folder)) for part, folder in roots.items()}
         classes, counts = sets["train"].classes, {part: len(sets[part]) for part in sets}
         lists = None if sets["val"].classes == classes else _numbered_alike(sets)
     else:
@@ -54,7 +54,7 @@ def plan_project(root: Path, out: Path, val: float, seed: int) -> Project:
     if len(classes) < 2:
         raise DataError(f"{roots['train']} has one class folder; a classifier needs two or more")
     name = root.resolve().name if root.name == ".." else root.name
-    text = _config_text(name, roots, counts["train"], len(classes), lists and out)
+    text = _config_text(name, roots, counts["train"], len(classes), out if lists else None)
     files = {CONFIG_NAME: text.split("\n")[:-1], **(lists.files() if lists else {})}
     return Project(classes, counts, files)
 

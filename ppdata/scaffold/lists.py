@@ -97,7 +97,7 @@ def split_folders(root: Path, val: float, test: float, seed: int) -> Lists:
             f"{root} is divided already, and its parts would become classes; "
             f"split {parts['train']}, or run ppdata init on it"
         )
-    dataset = ImageFolderDataset(root)
+    dataset = ImageFolderDataset(str(root))
     subsets = dict(zip(_PART_FOLDERS, split(dataset, val, test, seed, True), strict=False))
     trained = set(subsets["train"].labels.tolist())
     if absent := [name for label, name in enumerate(dataset.classes) if label not in trained]:
