@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -12,17 +12,14 @@ from pydantic import PositiveInt
 from ppdata.errors import ConfigError, DataError, config_path
 from ppdata.geometry import Size, random_int
 from ppdata.image.lazy import Image
-from ppdata.image.mixing import Mix
 from ppdata.image.normalize import Normalize
 from ppdata.image.steps import Resize
 from ppdata.ops.batch import BatchOp, Fields, as_batch_op
 from ppdata.ops.chain import build_ops
 from ppdata.ops.context import BatchResize, Context, context_alone
 from ppdata.ops.interpolation import interpolation_name
-from ppdata.ops.mixing import MixupCutmixHybrid, soft_labels
-from ppdata.ops.switches import Switchable, Switches, nested_ops
+from ppdata.ops.switches import Switches, nested_ops
 from ppdata.ops.tasks.shared import Side
-from ppdata.params import IgnoringCase
 from ppdata.registry import BATCH_OPS, register_batch_op
 from ppdata.sample import Sample
 
@@ -236,36 +233,3 @@ class MultiScaleCollateFunction(BatchResizer):
 def _is_labels(field: Any, count: int) -> bool:
     """Whether a field holds a class or a row of weights for each image, and so no places."""
     return isinstance(field, np.ndarray) and field.ndim <= 2 and len(field) == count
-
-
-@dataclass(frozen=True)
-class _MixupParameters(MixupCutmixHybrid):
-    mode: Annotated[Literal["batch", "pair", "elem", "half"], IgnoringCase] = "batch"  # type: ignore[assignment]
-    num_classes: PositiveInt | None = 1000
-
-
-@register_batch_op
-class CollateMixup(_MixupParameters, Switchable, Collate):
-    """MixupCutmixHybrid, with the mode `half` too: like `elem`, but giving only the first half.
-
-    While the switch `batch_mixup` is off, or `mixup_enabled` is false, labels are only smoothed.
-    """
-
-    switch = "batch_mixup"
-
-    @property
-    def mixup_enabled(self) -> bool:
-        return not self.closed
-
-    @mixup_enabled.setter
-    def mixup_enabled(self, enabled: bool) -> None:
-        self.closed = not enabled
-
-    def apply(self, fields: Fields, context: Context) -> Fields:
-        count = len(fields[0])
-        if context.is_on(self.switch):
-            fields = super().apply(fields, context)
-        else:
-            unmixed = Mix(np.arange(count), np.ones(count), smoothing=self.label_smoothing)
-            fields = [fields[0], soft_labels(fields[1], self.class_num or 0, unmixed)]
-        return [field[: (count + 1) // 2] for field in fields] if self.mode == "half" else fields

@@ -16,7 +16,7 @@ from ppdata.datasets.layout import stem
 from ppdata.datasets.mask_folders import pair_folders
 from ppdata.datasets.records.catalog import DatasetCatalog, MetadataCatalog
 from ppdata.datasets.records.instances import BoxMode
-from ppdata.datasets.voc import own_records
+from ppdata.datasets.voc_layouts import own_records
 from ppdata.datasets.voc_xml import VOC_CLASSES
 from ppdata.errors import DataError, annotate, unknown_name
 from ppdata.params import PathName, checked
