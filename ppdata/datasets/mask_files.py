@@ -104,7 +104,7 @@ def decode_mask(data: bytes, value_map: ValueMap | None = None) -> np.ndarray:
 def _read_image(data: bytes, by_colour: bool) -> np.ndarray:
     if not by_colour and (grey := _read_grey_png(data)) is not None:
         return grey
-    image: PIL.Image.Image = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
+    image: Any = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
     is_deep = any(";16" in str(decoder_arguments) for *_, decoder_arguments in image.tile)

@@ -20,7 +20,7 @@ def are_poses(polygons: Ragged) -> bool:
     centres, extents, rest = lines[:, :2], lines[:, 2:4], lines[:, 4:]
     has_flags = rest.shape[1] % 3 == 0 and np.isin(rest[:, 2::3], (0, 1)).all()
     points = rest.reshape(len(lines), -1, 3 if has_flags else 2)[..., :2]
-    is_labelled = points.any(axis=2, keepdims=True)
+    is_labelled = (points > 0).sum(axis=2, keepdims=True) > 0
     if is_labelled.sum() < _MIN_JOINTS:
         return False
     points = np.where(is_labelled, points, centres[:, None])
