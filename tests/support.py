@@ -41,7 +41,7 @@ def encode(pixels, suffix=".jpg"):
 
 
 def write_photos(folder, count, classes=4):
-    """Files `0.jpg`, `1.jpg`, ... of varying sizes, and `list.txt` with label `number % classes`."""
+    """Files `0.jpg`, `1.jpg`, ... of varying sizes, and `list.txt` with label `n % classes`."""
     folder.mkdir(parents=True, exist_ok=True)
     for number in range(count):
         pixels = photo(40 + number * 7 % 50, 36 + number * 11 % 40, seed=number)
