@@ -13,7 +13,7 @@ from ppdata.image.jit import array, kernel
 from ppdata.image.steps import Step
 
 _CACHE_LINE = 64
-_BLOCK_PIXELS = 256
+_BLOCK_PIXELS = 4096  # Long runs into one plane at a time stream twice as fast as short ones.
 _MIN_STREAMED_PIXELS = 96 * 96
 
 

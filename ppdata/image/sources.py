@@ -15,6 +15,7 @@ from ppdata.errors import BadSampleError
 from ppdata.geometry import Box, Size
 from ppdata.image.cache import Cache, Record, best_point
 from ppdata.image.decode import Encoded
+from ppdata.image.preload import preload
 from ppdata.image.steps import Crop, ReverseChannels, Step, run_steps, window_needed
 from ppdata.image.timing import SPENT
 
@@ -186,7 +187,11 @@ class File:
             if record.steps > len(self.settled):  # A partner has not had the ops of its chain.
                 return self._decode(steps, None)
             cache.count_hit()
-            return run_steps(record.array, steps[record.steps :])
+            pixels, steps = record.array, steps[record.steps :]
+            if steps and isinstance(steps[0], Crop):
+                pixels, steps = steps[0].run(pixels), steps[1:]
+            preload(pixels)
+            return run_steps(pixels, steps)
         point, nbytes = best_point(self.size, self.settled)
         if cache.has_room_for_pixels(nbytes):
             pixels = self._decode(steps[:point], None)
