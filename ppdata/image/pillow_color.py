@@ -158,14 +158,14 @@ def _level(pixels: np.ndarray, equalize: bool, out: np.ndarray) -> None:
         for level in range(256):
             if counts[channel, level]:
                 low, high = min(low, level), level
-        step, scale = (count - counts[channel, high]) // 255, 255 / (high - low)
+        step = (count - counts[channel, high]) // 255
         below = step // 2
         for level in range(256):
             if equalize:
                 mapped = below // step if step else level
                 below += counts[channel, level]
             else:
-                mapped = int(level * scale - low * scale) if low < high else level
+                mapped = (level - low) * 255 // (high - low) if low < high else level
             tables[channel, level] = min(max(mapped, 0), 255)
     for i in range(count):
         for channel in range(3):
