@@ -122,6 +122,8 @@ class Resize(Step):
         return self.size
 
     def needs(self, window: Box, size: Size) -> Box:
+        if window[2:] == self.size:
+            return Box(0, 0, *size)
         method = self.interpolation, self.backend
         left, right = source_span(window.x, window.right, size.width / self.size.width, *method)
         top, bottom = source_span(window.y, window.bottom, size.height / self.size.height, *method)

@@ -34,7 +34,7 @@ class JpegFile:
         self.reducible = header.frame[0] in DCT_FRAMES
 
     def decode(self, window: Box | None, index: np.ndarray | None, reduction: int) -> np.ndarray:
-        if window is None:
+        if window is None or window[2:] == self.size:
             return self._orientation.upright_pixels(self._decode_all(reduction))
         if not (window.width and window.height):  # OpenCV cannot turn an empty array.
             return window.of(self.decode(None, None, reduction))

@@ -1,6 +1,5 @@
 """Huffman tables as a JPEG stores them: 16 counts of codes by length, then the symbols."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from operator import mul
 
@@ -11,12 +10,12 @@ AC = 0x10  # Added to the number of a table that codes AC coefficients.
 _SPACE_BY_LENGTH = [1 << MAX_CODE_BITS - length for length in range(1, MAX_CODE_BITS + 1)]
 
 
-def split_tables(payload: bytes) -> Iterator[tuple[int, bytes]]:
-    """The tables in one segment, each with its number."""
+def add_tables(payload: bytes, tables: dict[int, bytes]) -> None:
+    """Put the tables of one segment into `tables`, by number."""
     start = 1
     while start < len(payload):
         end = start + MAX_CODE_BITS + sum(payload[start : start + MAX_CODE_BITS])
-        yield payload[start - 1], payload[start:end]
+        tables[payload[start - 1]] = payload[start:end]
         start = end + 1
 
 

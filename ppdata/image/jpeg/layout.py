@@ -1,5 +1,6 @@
 """How the blocks of a JPEG are arranged and coded, for the files that allow short cuts."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from ppdata.geometry import Size
@@ -30,13 +31,55 @@ class Layout(NamedTuple):
 def parse_layout(data: bytes, header: Header) -> Layout | None:
     """The layout of a grey or three-channel file with one sequential scan; otherwise None."""
     frame_type, frame_start, frame_end = header.frame
-    channels = header.channels
-    frame = data[frame_start + 6 : frame_end]  # For each channel: id, sampling, quantiser.
-    scan = data[header.segments[-1][1] : header.scan_start]  # Count, (id, tables)..., spectrum.
+    if frame_type not in SEQUENTIAL_FRAMES or header.precision != 8:
+        return None
+    scan = data[header.segments[-1][1] : header.scan_start]
+    arrangement = _arrange_blocks(header.channels, data[frame_start + 6 : frame_end], scan)
+    if arrangement is None:
+        return None
+    mcu, block_channels = arrangement
+    width, height = header.size
+    columns, rows = -(-width // mcu.width), -(-height // mcu.height)
+
+    tables: dict[int, bytes] = {}
+    restart_interval = 0
+    for marker, start, end in header.segments:
+        if marker == HUFFMAN_TABLES:
+            huffman.add_tables(data[start:end], tables)
+        elif marker == RESTART_INTERVAL:
+            restart_interval = int.from_bytes(data[start:end][:2], "big")
+
+    dc_tables, ac_tables, complete_dc_tables = [], [], b""
+    for selectors in scan[2:-3:2]:
+        dc_number, ac_number = selectors >> 4, selectors & 15
+        complete = huffman.with_every_dc_category(tables.get(dc_number, b""))
+        ac_table = tables.get(huffman.AC + ac_number, b"")
+        if complete is None or not huffman.is_valid(ac_table):
+            return None
+        complete_dc_tables += b"%c%b" % (dc_number, complete)
+        dc_tables.append(tables[dc_number])
+        ac_tables.append(ac_table)
+
+    return Layout(
+        mcu,
+        Size(columns, rows),
+        block_channels,
+        restart_interval or columns * rows,
+        tuple(dc_tables),
+        tuple(ac_tables),
+        complete_dc_tables,
+    )
+
+
+@lru_cache(maxsize=32)  # Encoders use only a few subsamplings.
+def _arrange_blocks(channels: int, frame: bytes, scan: bytes) -> tuple[Size, bytes] | None:
+    """An MCU's size and the channel of each of its blocks, if one scan holds all of the image.
+
+    `frame` has each channel's id, sampling and quantiser. `scan` has their count, each one's id
+    and tables, and the part of the spectrum.
+    """
     if not (
-        frame_type in SEQUENTIAL_FRAMES
-        and header.precision == 8
-        and channels in (1, 3)
+        channels in (1, 3)
         and len(frame) == 3 * channels
         and len(scan) == 2 * channels + 4
         and scan[1:-3:2] == frame[::3]
@@ -44,48 +87,16 @@ def parse_layout(data: bytes, header: Header) -> Layout | None:
         and scan[-3:] == _ALL_COEFFICIENTS_AT_ONCE
     ):
         return None
-
-    # A lone channel is coded block by block, whatever sampling it declares.
+    if channels == 1:  # It is coded block by block, whatever sampling it declares.
+        return Size(BLOCK_SIDE, BLOCK_SIDE), b"\0"
     across = down = 1
-    block_channels = b"\0"
-    if channels > 1:
-        block_channels = b""
-        for channel, sampling in enumerate(frame[1::3]):
-            wide, high = divmod(sampling, 16)
-            if not wide or not high:
-                return None
-            across, down = max(across, wide), max(down, high)
-            block_channels += bytes([channel]) * (wide * high)
+    block_channels = b""
+    for channel, sampling in enumerate(frame[1::3]):
+        wide, high = divmod(sampling, 16)
+        if not wide or not high:
+            return None
+        across, down = max(across, wide), max(down, high)
+        block_channels += bytes([channel]) * (wide * high)
     if len(block_channels) > _MAX_BLOCKS_PER_MCU:
         return None
-    mcu = Size(BLOCK_SIDE * across, BLOCK_SIDE * down)
-    grid = Size(-(-header.size.width // mcu.width), -(-header.size.height // mcu.height))
-
-    tables: dict[int, bytes] = {}
-    restart_interval = 0
-    for marker, start, end in header.segments:
-        if marker == HUFFMAN_TABLES:
-            tables.update(huffman.split_tables(data[start:end]))
-        elif marker == RESTART_INTERVAL:
-            restart_interval = int.from_bytes(data[start:end][:2], "big")
-
-    dc_tables, ac_tables, complete_dc_tables = [], [], b""
-    for selectors in scan[2:-3:2]:
-        dc_number, ac_number = divmod(selectors, 16)
-        complete = huffman.with_every_dc_category(tables.get(dc_number, b""))
-        ac_table = tables.get(huffman.AC + ac_number, b"")
-        if complete is None or not huffman.is_valid(ac_table):
-            return None
-        complete_dc_tables += bytes([dc_number]) + complete
-        dc_tables.append(tables[dc_number])
-        ac_tables.append(ac_table)
-
-    return Layout(
-        mcu,
-        grid,
-        block_channels,
-        restart_interval or grid.width * grid.height,
-        tuple(dc_tables),
-        tuple(ac_tables),
-        complete_dc_tables,
-    )
+    return Size(BLOCK_SIDE * across, BLOCK_SIDE * down), block_channels
