@@ -161,7 +161,7 @@ class QuarterTurn(Step):
     """Counter-clockwise: 1, 2 or 3."""
 
     def run(self, pixels: np.ndarray) -> np.ndarray:
-        if pixels.dtype != np.uint8:
+        if pixels.dtype != np.uint8 or pixels.shape[2] > 4:  # Too many for OpenCV 4.
             return np.rot90(pixels, self.turns)
         return with_channel_axis(cv2.rotate(pixels, _ROTATIONS[self.turns]))
 

@@ -238,6 +238,6 @@ def _columns_for(count: int) -> int:
 
 def _font(path: Path | None, size: int) -> Any:
     try:
-        return ImageFont.truetype(path, size) if path else ImageFont.load_default(size)
+        return ImageFont.truetype(str(path), size) if path else ImageFont.load_default(size)
     except OSError:
         raise PpdataError(f"cannot read {path} as a TrueType or OpenType font") from None
