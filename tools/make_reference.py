@@ -90,7 +90,7 @@ def _type(hint: Any) -> str:
         ]
         return _type(arguments[0]) + " and".join(bounds)
     if origin in (Union, UnionType):
-        return " or ".join(dict.fromkeys(map(_type, arguments)))
+        return "any" if Any in arguments else " or ".join(dict.fromkeys(map(_type, arguments)))
     if origin is Literal:
         return " or ".join(f"`{_value(option)}`" for option in arguments)
     if origin is tuple and ... not in arguments:

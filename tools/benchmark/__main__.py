@@ -16,6 +16,7 @@ def main() -> None:
     parser.add_argument("--paddleclas", type=Path, help="a PaddleClas checkout to compare with")
     parser.add_argument("--samples", type=int, default=1280 * CORES, help="images in an epoch")
     parser.add_argument("--rounds", type=int, default=3, help="runs to take the median of")
+    parser.add_argument("--touch-gb", type=float, default=0, help="memory to use before each run")
     parser.add_argument("--chart", type=Path, help="draw the first three scenarios in this file")
     arguments = parser.parse_args()
     if unknown := set(arguments.scenarios) - set(SCENARIOS):
@@ -29,7 +30,7 @@ def main() -> None:
         for name in arguments.scenarios or SCENARIOS:
             if contenders := SCENARIOS[name](setup):
                 title = str(SCENARIOS[name].__doc__)
-                races[title] = race(contenders, arguments.rounds)
+                races[title] = race(contenders, arguments.rounds, arguments.touch_gb)
                 print(f"\n### {title}\n\n{report.table(races[title])}", flush=True)
     if arguments.chart:
         report.chart(dict(list(races.items())[:3]), arguments.chart)

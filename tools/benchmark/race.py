@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
+import numpy as np
 import psutil
 
 CORES = (
@@ -65,7 +66,7 @@ class Outcome:
         return self.figures.cache_mb > 0
 
 
-def race(contenders: Sequence[Contender], rounds: int) -> list[Outcome]:
+def race(contenders: Sequence[Contender], rounds: int, touch_gb: float = 0) -> list[Outcome]:
     """Rounds alternate between the contenders, so that a noisy minute hits them all alike."""
     context = multiprocessing.get_context("spawn")
     lanes = []
@@ -78,6 +79,7 @@ def race(contenders: Sequence[Contender], rounds: int) -> list[Outcome]:
 
     def ask(connection: Connection, workers: int) -> Figures:
         time.sleep(_SETTLING_SECONDS)  # A peer may still be prefetching after its own turn.
+        np.ones(int(touch_gb * 1e9), np.uint8)  # Makes a virtual machine's host provide the pages.
         connection.send(workers)
         return connection.recv()
 
