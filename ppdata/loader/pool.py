@@ -39,7 +39,8 @@ MAX_PREFETCHED = 16
 
 _MIN_PREFETCHED = 2
 _PART_SECONDS = 0.004  # Below this, the messages for a part cost too much of its time.
-_PARTS_FOR_LATENCY = 4
+_MAX_URGENT_PARTS = 4
+_WORKERS_PER_PART = 4
 _POLL_SECONDS = 0.25
 _BATCH_OPS_PART = -1
 _NAMES_SHOWN = 4
@@ -143,11 +144,13 @@ class PoolExecutor(SlotExecutor):
             finally:
                 cv2.setNumThreads(opencv_threads)
 
-    def _shape_of_work(self, rows: int) -> tuple[int, int]:
+    def _shape_of_work(self, job: Job, is_urgent: bool = False) -> tuple[int, int]:
         """Into how many parts to cut a batch, and how many batches to have under way.
 
-        Each worker should have one part in hand and one waiting.
+        Each worker should have one part in hand and one waiting. More parts take less memory and
+        finish a batch sooner, but each costs the training process a message.
         """
+        rows = len(job.batch.indices)
         workers, room = len(self._workers), len(self._slots) - MAX_LEASED_SLOTS
         fitting = max(_MIN_PREFETCHED, PREFETCH_BYTES // (self._batch_bytes or 1))
         most = min(fitting, room)
@@ -156,7 +159,8 @@ class PoolExecutor(SlotExecutor):
             return 1, room if self._settings.prefetch_factor else max(workers, most * is_known)
         if self._batch_bytes is None:
             return min(workers, rows), _MIN_PREFETCHED
-        worthwhile = min(_PARTS_FOR_LATENCY, int(rows * self._row_seconds / _PART_SECONDS))
+        wanted = _MAX_URGENT_PARTS if is_urgent else -(-workers // _WORKERS_PER_PART)
+        worthwhile = min(wanted, int(rows * self._row_seconds / _PART_SECONDS))
         parts = min(workers, rows, max(worthwhile, -(-2 * workers // most)))
         return parts, min(most, -(-2 * workers // parts) + 1)
 
@@ -164,7 +168,7 @@ class PoolExecutor(SlotExecutor):
         while True:
             if self._pending:
                 newest = next(reversed(self._pending.values()))
-                if len(self._pending) >= self._shape_of_work(len(newest.job.batch.indices))[1]:
+                if len(self._pending) >= self._shape_of_work(newest.job)[1]:
                     return
             if (job := next(jobs, None)) is None:
                 return
@@ -174,7 +178,7 @@ class PoolExecutor(SlotExecutor):
         taken = {pending.slot for pending in self._pending.values()}
         slot = next(n for n, slot in enumerate(self._slots) if n not in taken and not slot.leased)
         rows = len(job.batch.indices)
-        parts = self._shape_of_work(rows)[0]
+        parts = self._shape_of_work(job, is_urgent=job.is_last or not self._pending)[0]
         self._pending[job.step] = _Pending(job, slot, [None] * parts)
         for part in range(parts):
             share = range(rows * part // parts, rows * (part + 1) // parts)
