@@ -190,7 +190,8 @@ class PoolExecutor(SlotExecutor):
         return self._least_busy()
 
     def _least_busy(self) -> Worker:
-        return min(self._workers, key=lambda worker: worker.rows_waiting)
+        """Of two that are equally busy, the one with the older work will be free first."""
+        return min(self._workers, key=lambda one: (one.rows_waiting, max(one.requests, default=())))
 
     def _wait_for(self, head: _Pending, jobs: Iterator[Job]) -> None:
         self._collect(0)

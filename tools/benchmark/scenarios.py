@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import shutil
 import tarfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -80,7 +81,9 @@ def large(setup: Setup) -> list[Contender]:
     """ResNet50.yaml, Train, on camera photos"""
     if setup.large_images is None:
         return []
-    paths = jpegs(setup.large_images)
+    paths = []
+    for number, path in enumerate(jpegs(setup.large_images)):  # PaddleClas takes no spaces.
+        paths.append(Path(shutil.copy(path, setup.scratch / f"{number}.jpg")))
     field = _race_on(setup, paths, 192, "Train", sections.TRAIN, ("none", "index"))
     dataset = sections.listed(setup.list_of(paths, 192), sections.TRAIN_REDUCED)
     reduced = partial(loaders.ppdata_loader, "Train", dataset, cache="index")
