@@ -74,7 +74,7 @@ class Box(NamedTuple):
     def random(cls, size: Size, within: Size, rng: np.random.Generator) -> Box:
         """A window at a uniformly random position."""
         spare_x, spare_y = _spare(size, within)
-        return cls(random_int(rng, 0, spare_x), random_int(rng, 0, spare_y), *size)
+        return cls(random_int(rng, 0, spare_x), random_int(rng, 0, spare_y), size[0], size[1])
 
     @classmethod
     def clipped(cls, left: int, top: int, right: int, bottom: int, within: Size) -> Box:

@@ -86,6 +86,7 @@ class Cifar10(Dataset):
             chosen = self._choose(labels, sample_per_label, split_seed)
             planes, labels = planes[chosen], np.tile(labels[chosen], expand_labels)
         self._pixels = np.stack([*planes.reshape(-1, 3, 32, 32).swapaxes(0, 1)], axis=-1)
+        self._pixels.flags.writeable = False  # Once, rather than for each sample.
         self._length, self._checksum = len(labels), zlib.crc32(self._pixels.data)
         self.labels = labels
 

@@ -51,6 +51,10 @@ class Form(Enum):
     MASK = "two-dimensional int64 array"
 
 
+# For the methods that every sample passes: Python 3.11 is slow to look up an enum's members.
+_BYTES, _HWC, _PIL, _MASK = Form.BYTES, Form.HWC, Form.PIL, Form.MASK
+
+
 class Image:
     """An image that knows its size but has done no pixel work. Each method returns a new one."""
 
@@ -115,25 +119,26 @@ class Image:
 
     def as_array(self) -> Image:
         """What PaddleClas' ops do when they take a PIL image and return an array."""
-        return self.as_form(Form.HWC) if self.form is Form.PIL else self
+        return self.as_form(_HWC) if self.form is _PIL else self
 
     def then(self, step: Step) -> Image:
-        form = Form.HWC if self.form is Form.BYTES else self.form
-        if step.makes_floats and form is Form.PIL:
-            form = Form.HWC
-        return Image(self.source, form, (*self.steps, step), step.size_after(self.size))
+        form = self.form
+        if form is _BYTES or (form is _PIL and step.makes_floats):
+            form = _HWC
+        size = step.size_after(self._size or self.size)
+        return Image(self.source, form, self.steps + (step,), size)  # noqa: RUF005
 
     def decode(self, backend: Backend, bgr: bool = False, reduce: bool = False) -> Image:
         """Choose how file bytes are decoded. Pixels are taken to be in that backend's own order."""
-        if self.form is Form.BYTES and isinstance(source := self.source, File):
+        if self.form is _BYTES and isinstance(source := self.source, File):
             source.backend, source.bgr, source.may_reduce = backend, bgr, reduce
-            return Image(source, Form.HWC)
+            return Image(source, _HWC)
         is_bgr = backend == "cv2" and self.form is not Form.PIL
         return (self if is_bgr == bgr else self.then(ReverseChannels())).as_array()
 
     def crop(self, box: Box) -> Image:
         x, y, width, height = box
-        size = self.size
+        size = self._size or self.size
         if not (0 <= x < x + width <= size.width and 0 <= y < y + height <= size.height):
             raise DataError(f"{box} does not lie inside an image of {size}")
         return self.then(Crop(box))
@@ -179,7 +184,7 @@ class Image:
         return self.then(Pad(left, top, right, bottom, fill, mode)) if any(sides) else self
 
     def normalize(self, step: Normalize) -> Image:
-        form = Form.HWC if self.form is Form.BYTES or self.form is Form.PIL else self.form
+        form = _HWC if self.form is _BYTES or self.form is _PIL else self.form
         return Image(self.source, form, with_normalize(self.steps, step), self.size)
 
     def pixels(self) -> np.ndarray:
@@ -188,7 +193,7 @@ class Image:
 
     def write_planes(self, allocate: Allocate = np.empty) -> np.ndarray:
         """Do the work, with the last pass writing into the CHW array that `allocate` gives."""
-        if self.form is Form.MASK:
+        if self.form is _MASK:
             out = allocate(self.size[::-1], np.dtype(np.int64))
             out[...] = self.pixels()[..., 0]
             return out

@@ -51,7 +51,7 @@ class Normalize(Step):
 
     def write_planes(self, pixels: np.ndarray, out: np.ndarray) -> None:
         """Like `run`, into a contiguous CHW array."""
-        if pixels.dtype != np.uint8 or not pixels.shape[2] == len(self.mean) == 3:
+        if pixels.dtype.char != "B" or not pixels.shape[2] == len(self.mean) == 3:
             self._write_plainly(pixels, out.transpose(1, 2, 0))
             return
         if self._half_table is None:

@@ -100,7 +100,7 @@ class Crop(Step):
         return self.box.of(pixels)
 
     def size_after(self, size: Size) -> Size:
-        return self.box.size
+        return Size(self.box.width, self.box.height)
 
     def needs(self, window: Box, size: Size) -> Box:
         return Box(self.box.x + window.x, self.box.y + window.y, window.width, window.height)
@@ -140,7 +140,7 @@ class Flip(Step):
 
     def run(self, pixels: np.ndarray) -> np.ndarray:
         code = -1 if self.horizontal and self.vertical else int(self.horizontal)
-        if pixels.dtype != np.uint8:  # OpenCV would change some types, such as int64.
+        if pixels.dtype.char != "B":  # OpenCV would change some types, such as int64.
             return pixels[:: -1 if self.vertical else 1, :: -1 if self.horizontal else 1]
         return with_channel_axis(cv2.flip(pixels, code))
 

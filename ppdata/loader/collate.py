@@ -56,7 +56,10 @@ def as_numpy(value: Any) -> Any:
 
 def _flatten(item: Any, leaves: list[Any]) -> Any:
     if type(item) not in _LEAVES:
-        if isinstance(item, tuple | list):
+        if isinstance(item, (tuple, list)):
+            if _LEAVES.issuperset(map(type, item)):
+                leaves += item
+                return [None] * len(item)
             return [_flatten(value, leaves) for value in item]
         if isinstance(item, Mapping):
             return _map_sorted(item, lambda value: _flatten(value, leaves))
