@@ -1,5 +1,4 @@
 """ppdata beside its peers, on the same images and cores. Run `python -m tools.benchmark -h`.
 
-Detection, segmentation and pose are in `tools.benchmark.targets`, and loading a large COCO file in
-`tools.benchmark.coco_json`.
+docs/performance.md gives the commands for the other races in this package.
 """
