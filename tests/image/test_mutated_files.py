@@ -1,6 +1,6 @@
 """Mutated JPEGs and PNGs, with Numba's bounds checks on. For a longer run:
 
-NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(mktemp -d) python -m tests.image.test_jpeg_fuzz SEED COUNT
+NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(mktemp -d) python -m tests.image.test_mutated_files SEED COUNT
 """
 
 import os
@@ -116,7 +116,7 @@ def fuzz(seed, count):
 
 def test_mutated_files_stay_in_bounds_and_fare_alike_by_every_route(tmp_path):
     run = subprocess.run(
-        [sys.executable, "-m", "tests.image.test_jpeg_fuzz", "0", "3000"],
+        [sys.executable, "-m", "tests.image.test_mutated_files", "0", "3000"],
         cwd=Path(__file__).parents[2],
         env={**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)},
         capture_output=True,
