@@ -65,8 +65,7 @@ def test_steps_give_pillows_pixels(kind, pixels, data):
     expected = np.atleast_3d(reference(PIL.Image.fromarray(pixels), *arguments))
     actual = kind(*arguments).run(np.atleast_3d(pixels))
     assert (actual.shape, actual.dtype) == (expected.shape, np.uint8)
-    # Where Pillow is built with fused multiply-adds, its blends round differently, and older
-    # versions stretch the contrast in floating point.
+    # How Pillow rounds a blend or a stretch of the contrast depends on its version and build.
     may_round = strategy is factors or kind is color.AutoContrast
     assert np.abs(actual - expected.astype(int)).max() <= may_round
 

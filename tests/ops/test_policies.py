@@ -167,7 +167,14 @@ def upstream(paddleclas, monkeypatch):
         """Pillow 13 refuses 0 bits, which the recipes were trained with."""
         return original(image, bits) if bits else image.point(lambda _: 0)
 
+    def blend(first, second, alpha):
+        """Pillow 13.1 rounds, where the recipes were trained with truncation."""
+        start, end = (np.asarray(image, np.float32) for image in (first, second))
+        mixed = start + np.float32(alpha) * (end - start)
+        return PIL.Image.fromarray(mixed.clip(0, 255).astype(np.uint8))
+
     monkeypatch.setattr(PIL.ImageOps, "posterize", posterize)
+    monkeypatch.setattr(PIL.Image, "blend", blend)
     return preprocess
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Install one pip requirement, such as 'ppdata[cpu] @ git+file:///path', into a clean environment,
+# Install one pip requirement, such as 'ppdata[cpu] @ git+file://localhost/path', into a clean environment,
 # and use it as a newcomer would, away from the checkout.
 set -euo pipefail
 scratch=$(mktemp -d)
