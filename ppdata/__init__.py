@@ -1,6 +1,9 @@
 """A fast, reproducible data pipeline for PaddlePaddle that runs PaddleClas configs."""
 
 from ppdata.extras import explain_missing_extra
+from ppdata.zlib_repair import repair_zlib
+
+repair_zlib()
 
 with explain_missing_extra():
     from ppdata.build.nncore import from_config

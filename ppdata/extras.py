@@ -1,6 +1,5 @@
 """Imports of the libraries that are installed as extras."""
 
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -26,9 +25,3 @@ def explain_missing_extra() -> Iterator[None]:
             f"ppdata needs '{error.name}' here: pip install {_PACKAGES[error.name]}, or run "
             "'pip install -r requirements.txt' (requirements-gpu.txt for a GPU) in its checkout"
         ) from None
-    except zlib.error as error:
-        # Its binary exports half a zlib of its own, to which Python's module then binds.
-        raise MissingDependencyError(
-            "Paddle 2.6 breaks Python's zlib when it is imported first; "
-            "put 'import ppdata' (or 'import zlib') above 'import paddle'"
-        ) from error

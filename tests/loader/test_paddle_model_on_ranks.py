@@ -8,7 +8,6 @@ from tests.support import run_on_two_ranks, write_photos
 
 SCRIPT = """
 import json
-import zlib  # Before Paddle 2.6, which would break it.
 from pathlib import Path
 
 import paddle
