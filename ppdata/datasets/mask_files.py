@@ -15,6 +15,7 @@ import PIL.ImageOps
 from ppdata.errors import BadSampleError, ConfigError, DataError
 from ppdata.image import png
 from ppdata.image.decode import MAX_PIXELS
+from ppdata.zlib_repair import require_system_zlib
 
 _FORMATS = ("PNG", "TIFF", "BMP", "GIF", "PPM", "WEBP", "JPEG")
 _MAX_VALUE = 0xFFFF
@@ -110,6 +111,7 @@ def _read_image(data: bytes, by_colour: bool) -> np.ndarray:
     is_deep = any(";16" in str(decoder_arguments) for *_, decoder_arguments in image.tile)
     if is_deep and not by_colour and image.mode in ("RGB", "RGBA"):
         # Pillow would keep only the high byte of each channel.
+        require_system_zlib()
         return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED), "u2")
     PIL.ImageOps.exif_transpose(image, in_place=True)
     if by_colour and image.mode != "RGBA":

@@ -7,9 +7,11 @@ import cv2
 import numpy as np
 
 from ppdata.errors import BadSampleError
+from ppdata.zlib_repair import require_system_zlib
 
 _log = getattr(cv2.utils, "logging", cv2)  # Early releases of OpenCV 4 have only the latter.
 _SILENT = 0
+_PNG_OR_TIFF = (b"\x89P", b"II", b"MM")
 
 
 @contextmanager
@@ -27,6 +29,8 @@ def _silenced_log() -> Iterator[None]:
 
 
 def decode_with_opencv(data: bytes | bytearray | memoryview, flags: int) -> np.ndarray:
+    if bytes(data[:2]) in _PNG_OR_TIFF:
+        require_system_zlib()
     try:
         with _silenced_log():
             pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
